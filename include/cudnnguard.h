@@ -1,0 +1,39 @@
+/* cudnnguard: ask the shim about CUDA and cuDNN failures from inside a program.
+ *
+ * Link with `pkg-config --cflags --libs cudnnguard`, ahead of -lcudnn and -lcudart, and the shim is
+ * active with no LD_PRELOAD. To use it only when it is preloaded, look the functions up with
+ * dlsym(RTLD_DEFAULT, ...) instead.
+ *
+ * Every function is thread-safe and keeps errno. None may be called from a signal handler.
+ */
+#ifndef CUDNNGUARD_H
+#define CUDNNGUARD_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+    CUDNNGUARD_TEXT = 0, /* As on standard error, without colour. */
+    CUDNNGUARD_JSON = 1  /* One line, as under CUDNNGUARD_FORMAT=json. */
+} cudnnguard_format;
+
+/* The library's version, such as "0.1.0". The string is static. */
+const char *cudnnguard_version(void);
+
+/* Copies this process's most recent finding, even under CUDNNGUARD_LOG=off. Like snprintf, it
+ * writes at most `size` bytes, always terminated, and returns the length of the whole; `buffer`
+ * may be NULL if `size` is 0. Returns 0 if there has been no finding. */
+size_t cudnnguard_last_finding(char *buffer, size_t size, cudnnguard_format format);
+
+/* Turns the failures that are being held as routine into findings now, and returns how many there
+ * were. For a program that catches an error and lives on, such as a server or a notebook. */
+int cudnnguard_explain(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

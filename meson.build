@@ -1,0 +1,76 @@
+project(
+  'cudnnguard',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+if host_machine.system() != 'linux' or meson.get_compiler('c').sizeof('void *') != 8
+  error('cudnnguard runs only on 64-bit Linux')
+endif
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', language: 'c')
+
+python = find_program('python3')
+# Both are part of libc from glibc 2.34 on.
+libc_parts = [cc.find_library('dl', required: false), dependency('threads')]
+
+# Never linked: the shim opens it when it first needs a stack.
+libunwind = dependency('libunwind', required: get_option('libunwind'))
+summary(
+  'native stacks',
+  libunwind.found() ? 'libunwind' : 'glibc\'s backtrace (libunwind is missing or disabled)',
+)
+
+libdir_from_bindir = run_command(
+  python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+  get_option('prefix') / get_option('libdir'), get_option('prefix') / get_option('bindir'),
+  check: true,
+).stdout().strip()
+
+config = configuration_data()
+config.set_quoted('CG_PROJECT_VERSION', meson.project_version())
+config.set_quoted('CG_LIBDIR_FROM_BINDIR', libdir_from_bindir)
+config.set10('CG_USE_LIBUNWIND', libunwind.found())
+configure_file(output: 'config.h', configuration: config)
+
+includes = include_directories('.', 'include', 'shim')
+subdir('shim')
+
+# Declared here so that both land in the top of the build folder, side by side.
+shim = shared_library(
+  'cudnnguard',
+  intercept_sources,
+  link_whole: dlsym_hook,
+  dependencies: core,
+  gnu_symbol_visibility: 'hidden',
+  # Bound at once, as the hooks can run inside the loader; never unloaded, as handlers point here.
+  link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,now', '-Wl,-z,nodelete'],
+  link_depends: exports,
+  install: true,
+)
+
+command = executable(
+  'cudnnguard',
+  'tools/cli/main.c',
+  'tools/cli/path.c',
+  'tools/cli/run.c',
+  'tools/cli/start_check.c',
+  dependencies: core,
+  install: true,
+)
+
+install_headers('include/cudnnguard.h')
+install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'cudnnguard', strip_directory: true)
+import('pkgconfig').generate(
+  name: 'cudnnguard',
+  description: 'Explains why a CUDA or cuDNN call failed',
+  # A program may use the shim without calling any function of its header.
+  libraries: ['-L${libdir}', '-Wl,--push-state,--no-as-needed', '-lcudnnguard', '-Wl,--pop-state'],
+  install_dir: get_option('libdir') / 'pkgconfig',
+)
+
+#subdir('tests/unit')

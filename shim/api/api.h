@@ -1,0 +1,181 @@
+/* The API description as tables, which the build generates from the text files in this folder. */
+#pragma once
+
+#include "api_sizes.h"
+#include "support/common.h"
+
+/* An argument or a result: an integer extended by its own sign, an address, or a double's bits. */
+typedef uint64_t cg_word;
+
+static inline cg_word cg_word_of_real(double real)
+{
+    cg_word word;
+    memcpy(&word, &real, sizeof word);
+    return word;
+}
+
+static inline double cg_real_of_word(cg_word word)
+{
+    double real;
+    memcpy(&real, &word, sizeof real);
+    return real;
+}
+
+enum cg_library_kind { CG_CUDNN, CG_CUDART };
+
+/* One major version of one library. */
+struct cg_family {
+    char node[24]; /* The soname, which is also the symbol version. */
+    enum cg_library_kind library;
+    int major;
+    uint16_t first_function, function_count;
+    int newest_known; /* The newest release that the description was read from. */
+};
+
+enum cg_kind {
+    CG_VOID,
+    CG_CHAR,
+    CG_UCHAR,
+    CG_INT,
+    CG_UINT,
+    CG_LONG,
+    CG_ULONG,
+    CG_FLOAT,
+    CG_DOUBLE,
+    CG_ENUM,
+    CG_POINTER,
+    CG_DESCRIPTOR,
+};
+
+struct cg_type {
+    uint8_t kind;
+    uint8_t enum_index;
+};
+
+/* roles.txt explains these. */
+enum cg_role {
+    CG_ROLE_VALUE,
+    CG_ROLE_STRUCT, /* Passed by value; the word is the address of the wrapper's copy. */
+    CG_ROLE_INPUT,
+    CG_ROLE_STRING,
+    CG_ROLE_SCALE,
+    CG_ROLE_OUTPUT,
+    CG_ROLE_TEXT,
+};
+
+enum cg_effect {
+    CG_EFFECT_NONE,
+    CG_EFFECT_CREATES,
+    CG_EFFECT_SETS,
+    CG_EFFECT_AMENDS,
+    CG_EFFECT_FILLS,
+    CG_EFFECT_DESTROYS,
+};
+
+#define CG_NO_PARAM 255
+
+/* Another parameter's value, or else a fixed number. */
+struct cg_count {
+    uint8_t param, fixed;
+};
+
+struct cg_param {
+    char name[CG_PARAM_NAME];
+    struct cg_type type; /* Of the value, or of each element that it leads to. */
+    uint8_t role, effect;
+    struct cg_count count, bound;
+};
+
+/* What every call needs comes first, in one cache line. */
+struct cg_function {
+    uint64_t indirect; /* One bit for each parameter that stands for more than its word. */
+    uint16_t first_param;
+    uint8_t param_count, family;
+    uint8_t effect, subject; /* The first parameter that has an effect. */
+    bool returns_status;
+    struct cg_type result;
+    int since; /* The oldest examined release of the major that has it. */
+    char name[CG_FUNCTION_NAME];
+    char part[CG_PART_NAME]; /* The cuDNN sub-library that holds it. */
+};
+
+struct cg_enum {
+    char name[CG_ENUM_NAME];
+    uint16_t first_constant, constant_count;
+};
+
+struct cg_constant {
+    char name[CG_CONSTANT_NAME];
+    int value;
+    int since[CG_FAMILIES]; /* Zero where the family lacks it. */
+};
+
+#pragma GCC visibility push(hidden)
+extern const struct cg_family cg_families[CG_FAMILIES];
+extern const struct cg_function cg_functions[CG_FUNCTIONS];
+extern const struct cg_param cg_params[];
+extern const struct cg_enum cg_enums[CG_ENUMS];
+extern const struct cg_constant cg_constants[];
+/* By cudnnBackendAttributeType_t. */
+extern const struct cg_type cg_attribute_types[CG_ATTRIBUTE_TYPES];
+#pragma GCC visibility pop
+
+static inline const struct cg_family *cg_family_of(const struct cg_function *function)
+{
+    return &cg_families[function->family];
+}
+
+static inline const struct cg_param *cg_params_of(const struct cg_function *function)
+{
+    return &cg_params[function->first_param];
+}
+
+static inline uint16_t cg_function_index(const struct cg_function *function)
+{
+    return (uint16_t)(function - cg_functions);
+}
+
+static inline size_t cg_kind_size(enum cg_kind kind)
+{
+    static const uint8_t sizes[] = {
+        [CG_CHAR] = 1,  [CG_UCHAR] = 1,  [CG_INT] = 4,  [CG_UINT] = 4,    [CG_LONG] = 8,
+        [CG_ULONG] = 8, [CG_DOUBLE] = 8, [CG_ENUM] = 4, [CG_POINTER] = 8, [CG_DESCRIPTOR] = 8,
+        [CG_FLOAT] = 4,
+    };
+    return sizes[kind];
+}
+
+/* Each look-up returns NULL, or -1, for what the description lacks. */
+const struct cg_family *cg_family_named(const char *node);
+const struct cg_function *cg_function_named(const struct cg_family *family, const char *name);
+/* The function in the oldest major that has it. */
+const struct cg_function *cg_function_in_any_family(const char *name);
+int cg_param_index(const struct cg_function *function, const char *name);
+int cg_enum_index(const char *name);
+const struct cg_constant *cg_constant_of(const struct cg_family *family, int enum_index,
+                                         int64_t value);
+
+/* A function that every version of a library has, and no other library. */
+const char *cg_signature_function(enum cg_library_kind library);
+
+/* "cuDNN" or "CUDA runtime". */
+const char *cg_library_title(enum cg_library_kind library);
+
+const char *cg_status_name(const struct cg_function *function, int status);
+
+/* What a status is about, whichever major numbered it. */
+enum cg_status_class {
+    CG_STATUS_OK,
+    CG_STATUS_PENDING, /* Work is not finished yet: an answer, not a failure. */
+    CG_STATUS_BAD_PARAM,
+    CG_STATUS_NOT_SUPPORTED,
+    CG_STATUS_NOT_INITIALIZED,
+    CG_STATUS_PART_MISMATCH,
+    CG_STATUS_PART_UNAVAILABLE,
+    CG_STATUS_DRIVER_STUB,
+    CG_STATUS_DRIVER_INSUFFICIENT,
+    CG_STATUS_NO_DEVICE,
+    CG_STATUS_OTHER,
+};
+
+enum cg_status_class cg_classify(const struct cg_function *function, int status);

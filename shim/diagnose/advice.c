@@ -1,0 +1,187 @@
+#include "diagnose/advice.h"
+
+#include "loader/objects.h"
+#include "support/version.h"
+
+#define MOST_LISTED 4
+#define KEEP_PATH "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+#define LINKS "$HOME/.local/lib/cuda-links"
+
+/* Source: the wheels' metadata. 9.10.2 is the last release for Maxwell, Pascal and Volta, so it
+ * runs on every GPU that its CUDA does; CUDA 13 itself starts at Turing. */
+static const struct wheel {
+    int major, cuda;
+    int version;
+    const char *pin;
+} wheels[] = {
+    {8, 11, CG_VERSION(8, 9, 6), "8.9.6.50"},    {8, 12, CG_VERSION(8, 9, 7), "8.9.7.29"},
+    {9, 11, CG_VERSION(9, 10, 2), "9.10.2.21"},  {9, 12, CG_VERSION(9, 10, 2), "9.10.2.21"},
+    {9, 13, CG_VERSION(9, 19, 0), "9.19.0.56"},
+};
+
+struct cg_title cg_title_of(const struct cg_file *file)
+{
+    struct cg_title title;
+    bool cudnn = cg_is_library(file->path, "libcudnn");
+    const char *name = cudnn                                    ? "cuDNN"
+                       : cg_is_library(file->path, "libcudart") ? "CUDA runtime"
+                                                                : NULL;
+    if (name && file->version)
+        CG_FORMAT(title.text, "%s %s", name, cg_version_text(file->version, cudnn).text);
+    else if (name && file->major)
+        CG_FORMAT(title.text, "%s %d", name, file->major);
+    else if (file->version)
+        CG_FORMAT(title.text, "%s %s", cg_base_name(file->path), CG_CUDNN_TEXT(file->version));
+    else
+        CG_COPY(title.text, cg_base_name(file->path));
+    return title;
+}
+
+void cg_say_file(struct cg_finding *finding, const struct cg_file *file)
+{
+    if (*file->path)
+        cg_say(&finding->evidence, "%s is %s%s", CG_TITLE(file),
+               file->loaded ? "loaded from " : "in ", file->path);
+}
+
+void cg_say_driver(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_driver *driver = &facts->driver;
+    if (driver->cuda)
+        cg_say(&finding->evidence, "driver %s%ssupports CUDA up to %s: %s", driver->release,
+               *driver->release ? " " : "", CG_CUDA_TEXT(driver->cuda), driver->file.path);
+}
+
+void cg_say_load_error(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (facts->failure.load.kind != CG_LOAD_UNRELATED)
+        cg_say(&finding->evidence, "the loader says: %s", facts->failure.load.message);
+}
+
+bool cg_is_driver_stand_in(const struct cg_file *file)
+{
+    return cg_is_library(file->path, "libcuda") &&
+           (strstr(file->path, "/stubs/") || strstr(file->path, "compat/"));
+}
+
+void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,
+                   const struct cg_file *loaded)
+{
+    int count = 0;
+    for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
+        if ((loaded && cg_equal(it->path, loaded->path)) || count++ >= MOST_LISTED)
+            continue;
+        char remark[48] = "";
+        if (it->unusable)
+            CG_COPY(remark, " (damaged, or for another processor)");
+        else if (cg_is_driver_stand_in(it))
+            CG_COPY(remark, " (no substitute for a driver)");
+        else if (it->version)
+            CG_FORMAT(remark, " (%s)", cg_version_text(it->version, strstr(it->path, "libcudnn")).text);
+        cg_say(&finding->evidence, "nearby: %s%s", it->path, remark);
+    }
+    if (count > MOST_LISTED)
+        cg_say(&finding->evidence, "nearby: %d more", count - MOST_LISTED);
+    if (count == 0 && !loaded)
+        cg_say(&finding->evidence, "no copy is in this environment or the system's usual folders");
+}
+
+struct word {
+    char text[CG_PATH + 64];
+};
+
+static struct word shell_word(const char *text, size_t length)
+{
+    struct word word;
+    struct cg_buffer buffer = CG_FIXED(word.text);
+    cg_add_shell_word(&buffer, text, length);
+    return word;
+}
+#define QUOTED(string) (shell_word(string, strlen(string)).text)
+#define QUOTED_FOLDER(path) (shell_word(path, (size_t)cg_folder_length(path)).text)
+
+void cg_fix_by_path(struct cg_finding *finding, const char *purpose, const char *path)
+{
+    cg_say(&finding->fixes, "%s: export LD_LIBRARY_PATH=%s" KEEP_PATH, purpose, QUOTED_FOLDER(path));
+}
+
+void cg_fix_by_link(struct cg_finding *finding, const char *path, const char *name)
+{
+    /* The real folder goes on the path too: cuDNN looks for its parts beside the link. */
+    cg_say(&finding->fixes,
+           "add the missing name: mkdir -p \"" LINKS "\" && ln -sf %s \"" LINKS "\"/%s && "
+           "export LD_LIBRARY_PATH=\"" LINKS "\":%s" KEEP_PATH,
+           QUOTED(path), QUOTED(name), QUOTED_FOLDER(path));
+}
+
+/* The newest build that is no newer than the program's runtime, nor than the driver allows. */
+static const struct wheel *choose_wheel(const struct cg_facts *facts, int major)
+{
+    int cuda = facts->runtime.major ? facts->runtime.major : 12;
+    if (facts->driver.cuda && cg_major(facts->driver.cuda) < cuda)
+        cuda = cg_major(facts->driver.cuda);
+    const struct wheel *chosen = NULL;
+    for (const struct wheel *it = wheels; it < wheels + CG_COUNT(wheels); it++)
+        if (it->major == major && it->cuda <= cuda)
+            chosen = it;
+    return chosen;
+}
+
+static void install_wheel(const struct cg_facts *facts, struct cg_finding *finding,
+                          const struct wheel *wheel, int oldest, bool in_place)
+{
+    char package[64];
+    if (oldest <= wheel->version)
+        CG_FORMAT(package, "nvidia-cudnn-cu%d==%s", wheel->cuda, wheel->pin);
+    else
+        CG_FORMAT(package, "'nvidia-cudnn-cu%d>=%s,<%d'", wheel->cuda < 12 ? 12 : wheel->cuda,
+                  CG_CUDNN_TEXT(oldest), wheel->major + 1);
+    const char *caveat = oldest > wheel->version && wheel->cuda < 13
+                             ? " (it needs CUDA 12 and a Turing or newer GPU)"
+                         : facts->runtime.major ? ""
+                                                : " (-cuNN must be the program's CUDA major)";
+    if (in_place)
+        cg_say(&finding->fixes, "install cuDNN %d%s: %s/bin/python3 -m pip install --force-reinstall --no-deps %s",
+               wheel->major, caveat, QUOTED(facts->install.prefix), package);
+    else
+        cg_say(&finding->fixes,
+               "install cuDNN %d with no root%s: python3 -m pip install --upgrade --target ~/cudnn%d %s && "
+               "export LD_LIBRARY_PATH=~/cudnn%d/nvidia/cudnn/lib" KEEP_PATH,
+               wheel->major, caveat, wheel->major, package, wheel->major);
+}
+
+void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding, int oldest)
+{
+    int major = cg_major(oldest);
+    const struct wheel *wheel = choose_wheel(facts, major);
+    const struct cg_install *install = &facts->install;
+    bool own_copy = facts->cudnn.major == major && cg_starts(facts->cudnn.path, install->prefix);
+    if (install->kind == CG_CONDA && own_copy)
+        cg_say(&finding->fixes, "install cuDNN %d: conda install -p %s -c conda-forge --force-reinstall 'cudnn>=%s,<%d'",
+               major, QUOTED(install->prefix), CG_CUDA_TEXT(oldest), major + 1);
+    else if (wheel)
+        install_wheel(facts, finding, wheel, oldest,
+                      install->kind == CG_PIP && own_copy && strstr(facts->cudnn.path, "/nvidia/cudnn/"));
+    else if (major == 7 || major == 8)
+        cg_say(&finding->fixes,
+               "install cuDNN %d with no root: conda create -p ~/cudnn%d -c conda-forge cudnn=%d "
+               "cudatoolkit=10.2 && export LD_LIBRARY_PATH=~/cudnn%d/lib" KEEP_PATH,
+               major, major, major, major);
+    else
+        cg_say(&finding->fixes, "install a cuDNN %d that is built for the program's CUDA", major);
+}
+
+void cg_fix_no_driver(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_driver *driver = &facts->driver;
+    if (facts->install.container)
+        cg_say(&finding->fixes, "start the container with GPU access: docker run --gpus all, "
+                                "apptainer --nv, or a Kubernetes limit of nvidia.com/gpu");
+    else if (*driver->module_release)
+        cg_say(&finding->fixes, "have the user-space libraries of driver %s installed (needs root)",
+               driver->module_release);
+    if (*driver->module_release || driver->device_nodes)
+        return;
+    cg_say(&finding->fixes, "run on a machine that has an NVIDIA GPU; under Slurm: srun --gpus=1");
+    cg_say(&finding->fixes, "if this machine has one, have NVIDIA's driver installed (needs root)");
+}

@@ -1,0 +1,38 @@
+/* Evidence and fixes that several rules give. */
+#pragma once
+
+#include "diagnose/finding.h"
+#include "facts/facts.h"
+
+/* "cuDNN 9.10.2", or "cuDNN 9" if only the major is known, or else the file's name. */
+struct cg_title {
+    char text[CG_NAME];
+};
+struct cg_title cg_title_of(const struct cg_file *file);
+/* Lasts until the end of the full expression. */
+#define CG_TITLE(file) (cg_title_of(file).text)
+
+/* Each says nothing if the facts hold nothing. */
+void cg_say_file(struct cg_finding *finding, const struct cg_file *file);
+void cg_say_driver(const struct cg_facts *facts, struct cg_finding *finding);
+void cg_say_load_error(const struct cg_facts *facts, struct cg_finding *finding);
+/* Lists the copies other than `loaded`, which may be NULL, or says that there are none. */
+void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,
+                   const struct cg_file *loaded);
+
+/* A command that puts the folder of `path` first on the loader's path. */
+void cg_fix_by_path(struct cg_finding *finding, const char *purpose, const char *path);
+
+/* A command that gives `path` the name that the program asks for, with no root. */
+void cg_fix_by_link(struct cg_finding *finding, const char *path, const char *name);
+
+/* A command that installs cuDNN `oldest` or later of that major, to suit the driver. It replaces
+ * the environment's own copy only if that is of the same major. */
+void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding, int oldest);
+
+/* How to get a driver, for this kind of machine. */
+void cg_fix_no_driver(const struct cg_facts *facts, struct cg_finding *finding);
+
+/* Whether a copy is the toolkit's link-time stub, or a forward-compatibility driver. Neither makes
+ * a machine without a driver work. */
+bool cg_is_driver_stand_in(const struct cg_file *file);

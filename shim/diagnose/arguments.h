@@ -1,0 +1,77 @@
+/* Rules about arguments. They explain a refusal and never cause one; a property test holds each
+ * against the real libraries. */
+#pragma once
+
+#include "diagnose/finding.h"
+#include "record/shapes.h"
+
+struct cg_check {
+    const struct cg_call *call;
+    const struct cg_family *family;
+    int version; /* Of the loaded cuDNN; zero if unknown. */
+    struct cg_finding *finding;
+};
+
+enum {
+    CG_BAD = 1 << CG_STATUS_BAD_PARAM,
+    CG_UNSUPPORTED = 1 << CG_STATUS_NOT_SUPPORTED,
+    CG_OTHER = 1 << CG_STATUS_OTHER,
+    /* Marks a limit that cuDNN applies unevenly: it explains a refusal, but predicts none. */
+    CG_UNEVEN = 1 << (CG_STATUS_OTHER + 1),
+};
+
+struct cg_rule {
+    const char *name;
+    const char *functions;       /* Names or globs, separated by spaces. */
+    unsigned statuses;           /* How cuDNN refuses it; releases differ. */
+    bool (*is_broken)(const struct cg_check *check); /* If so, it writes the finding. */
+};
+
+/* Each list ends with an empty rule. Rules that hold in every release come first. */
+extern const struct cg_rule cg_common_rules[], cg_tensor_rules[], cg_convolution_rules[],
+    cg_pooling_rules[], cg_rnn_data_rules[];
+
+/* Finds the first broken rule that cuDNN answers with `status`; CG_STATUS_OK asks for any. */
+bool cg_check_arguments(const struct cg_check *check, enum cg_status_class status);
+
+/* For the rules: */
+
+/* Concludes that `argument` breaks the rule. */
+bool cg_blame(const struct cg_check *check, enum cg_code code, const char *argument,
+              const char *format, ...) CG_PRINTF(4);
+
+struct cg_label {
+    char text[128];
+};
+struct cg_label cg_name_in(const struct cg_series *series, int index);
+struct cg_label cg_tensor_label(const struct cg_tensor *tensor);
+/* Each lasts until the end of the full expression. */
+#define CG_NAME_IN(series, index) (cg_name_in(series, index).text)
+#define CG_TENSOR_TEXT(tensor) (cg_tensor_label(tensor).text)
+
+/* Blames the first value of a series that is below `least`. `noun` is "a stride". */
+bool cg_blame_below(const struct cg_check *check, enum cg_series_kind kind, int64_t least,
+                    const char *noun);
+
+/* Blames an integer argument, if the call has it, that is below `least` or above `most`. */
+bool cg_blame_under(const struct cg_check *check, const char *name, int64_t least, const char *noun);
+bool cg_blame_over(const struct cg_check *check, const char *name, int64_t most, const char *noun);
+
+/* Blames an enum argument, if the call has it, whose value the loaded cuDNN does not define. */
+bool cg_blame_unknown(const struct cg_check *check, const char *name);
+
+/* Blames a data type that exists but is none of `allowed`, a bit for each value. */
+bool cg_blame_data_type(const struct cg_check *check, const char *name, uint32_t allowed,
+                        const char *use);
+
+/* Blames a descriptor argument that is not known to be set. */
+bool cg_blame_unset(const struct cg_check *check, const char *name);
+
+/* Blames a window, of `extent` after dilation, that the padded input cannot hold. */
+struct cg_window_fit {
+    const char *argument, *noun;
+    const struct cg_tensor *input;
+    int dim; /* Of the input. */
+    int64_t extent, pad;
+};
+bool cg_blame_misfit(const struct cg_check *check, struct cg_window_fit fit);

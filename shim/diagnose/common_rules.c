@@ -1,0 +1,75 @@
+/* Null pointers and unknown enum values. */
+#include "diagnose/arguments.h"
+
+#define SETTERS                                                                                    \
+    "cudnnSetTensor?dDescriptor* cudnnSetFilter?dDescriptor cudnnSetConvolution?dDescriptor "      \
+    "cudnnSetConvolutionGroupCount cudnnSetConvolutionMathType cudnnSetPooling?dDescriptor "       \
+    "cudnnSetActivationDescriptor cudnnSetRNNDataDescriptor"
+#define QUERIES "cudnnGet*ForwardOutputDim"
+
+static bool blame_null(const struct cg_check *check, const char *name)
+{
+    cg_say(&check->finding->fixes,
+           "pass a valid %s; if it comes from an earlier call, check that call's status", name);
+    return cg_blame(check, CG_BAD_PARAM, name, "%s is NULL, but this call needs it", name);
+}
+
+static bool null_argument(const struct cg_check *check)
+{
+    for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
+        struct cg_arg arg = cg_arg_at(check->call, i);
+        const struct cg_param *param = arg.param;
+        bool needed = param->type.kind == CG_DESCRIPTOR || param->role == CG_ROLE_OUTPUT ||
+                      (param->role == CG_ROLE_INPUT && (int64_t)check->call->words[param->count.param] > 0);
+        if (needed && !arg.word)
+            return blame_null(check, param->name);
+    }
+    return false;
+}
+
+/* Many calls need a handle, and a few ignore it. */
+static bool null_handle(const struct cg_check *check)
+{
+    struct cg_arg handle = cg_arg_named(check->call, "handle");
+    if (!handle.param || handle.word)
+        return false;
+    blame_null(check, "handle");
+    check->finding->confidence = CG_LIKELY;
+    return true;
+}
+
+static bool unknown_enum(const struct cg_check *check)
+{
+    for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
+        const struct cg_param *param = cg_arg_at(check->call, i).param;
+        if (param->type.kind == CG_ENUM && cg_blame_unknown(check, param->name))
+            return true;
+    }
+    return false;
+}
+
+/* For the setters whose checks have not been held against the libraries. */
+static bool unknown_enum_elsewhere(const struct cg_check *check)
+{
+    if (!unknown_enum(check))
+        return false;
+    check->finding->confidence = CG_LIKELY;
+    return true;
+}
+
+static bool null_subject(const struct cg_check *check)
+{
+    const struct cg_function *function = cg_function_of(check->call);
+    struct cg_arg subject = cg_arg_at(check->call, function->subject);
+    return function->effect != CG_EFFECT_NONE && !subject.word &&
+           blame_null(check, subject.param->name);
+}
+
+const struct cg_rule cg_common_rules[] = {
+    {"null-argument", SETTERS " " QUERIES " cudnnCreate cudnnCreate*Descriptor", CG_BAD, null_argument},
+    {"unknown-enum", SETTERS, CG_BAD, unknown_enum},
+    {"null-argument", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, null_subject},
+    {"null-handle", "cudnn*", CG_BAD | CG_UNEVEN, null_handle},
+    {"unknown-enum", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, unknown_enum_elsewhere},
+    {0},
+};

@@ -1,0 +1,55 @@
+/* What a rule concludes. Fixed in size, so it can be kept for a signal handler to print. */
+#pragma once
+
+#include "support/buffer.h"
+
+/* docs/findings.md has a section for each. A code is never reused. */
+#define CG_CODES(X)                                                                                \
+    X(CG_DRIVER_MISSING, "driver-missing")                                                         \
+    X(CG_DRIVER_STUB, "driver-stub")                                                               \
+    X(CG_DRIVER_TOO_OLD, "driver-too-old")                                                         \
+    X(CG_NO_DEVICE, "no-device")                                                                   \
+    X(CG_LIBRARY_MISSING, "library-missing")                                                       \
+    X(CG_SUBLIBS_MIXED, "cudnn-sublibs-mixed")                                                     \
+    X(CG_WRONG_MAJOR, "cudnn-wrong-major")                                                         \
+    X(CG_CUDNN_TOO_OLD, "cudnn-too-old")                                                           \
+    X(CG_RUNTIME_TOO_OLD, "runtime-too-old")                                                       \
+    X(CG_DTYPE_UNSUPPORTED, "dtype-unsupported")                                                   \
+    X(CG_SIZE_LIMIT, "size-limit")                                                                 \
+    X(CG_BAD_PARAM, "bad-param")                                                                   \
+    X(CG_UNEXPLAINED, "unexplained")
+
+#define CG_CODE_MEMBER(member, name) member,
+enum cg_code { CG_CODES(CG_CODE_MEMBER) };
+
+enum cg_severity { CG_ERROR, CG_NOTE };
+enum cg_confidence { CG_PROVEN, CG_LIKELY, CG_UNKNOWN };
+
+/* Strings, end to end. */
+struct cg_lines {
+    char text[4096];
+    size_t length;
+};
+
+struct cg_finding {
+    enum cg_code code;
+    enum cg_severity severity;
+    enum cg_confidence confidence;
+    const char *rule;  /* The argument rule that is broken, or NULL: the machine is at fault... */
+    char argument[40]; /* ...and the argument that breaks it. */
+    bool version_matters; /* Another release of cuDNN takes these arguments. */
+    char summary[400];
+    struct cg_lines evidence, ruled_out, fixes;
+};
+
+const char *cg_code_name(enum cg_code code);
+
+/* Returns true, so that a rule can end with it. */
+bool cg_conclude(struct cg_finding *finding, enum cg_code code, enum cg_confidence confidence,
+                 const char *format, ...) CG_PRINTF(4);
+
+/* A line that does not fit is left out whole: half a command is worse than none. */
+void cg_say(struct cg_lines *lines, const char *format, ...) CG_PRINTF(2);
+
+/* Pass NULL for the first. Returns NULL after the last. */
+const char *cg_next_line(const struct cg_lines *lines, const char *previous);

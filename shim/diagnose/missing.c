@@ -1,0 +1,153 @@
+/* library-missing, and cudnn-wrong-major where a load fails. */
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+#include "loader/objects.h"
+#include "support/version.h"
+
+static int wanted_major(const struct cg_facts *facts)
+{
+    const char *number = strstr(facts->wanted, ".so.");
+    return number ? cg_major(cg_parse_version(number + strlen(".so."), NULL)) : 0;
+}
+
+/* A copy that would do. A part must be of the same release as the rest of the loaded cuDNN. */
+static const struct cg_file *suitable_copy(const struct cg_facts *facts)
+{
+    int major = wanted_major(facts);
+    bool part = cg_starts(facts->wanted, "libcudnn_") && facts->cudnn.major == major;
+    for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
+        bool clashes = part && it->version && facts->cudnn.version && it->version != facts->cudnn.version;
+        if (!it->unusable && !clashes && !cg_is_driver_stand_in(it) && (!major || it->major == major))
+            return it;
+    }
+    return NULL;
+}
+
+static const struct cg_file *other_cudnn(const struct cg_facts *facts)
+{
+    if (facts->cudnn.loaded && facts->cudnn.major != wanted_major(facts))
+        return &facts->cudnn;
+    for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++)
+        if (it->major && it->major != wanted_major(facts))
+            return it;
+    return NULL;
+}
+
+static void fix_by_getting(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    static const struct {
+        const char *stem, *fix;
+    } others[] = {
+        {"libz", "install zlib: conda install -c conda-forge libzlib, or the system's zlib1g"},
+        {"libcudart", "install that CUDA runtime: the nvidia-cuda-runtime wheel, or conda's cuda-cudart"},
+        {"libcublas", "install cuBLAS: the nvidia-cublas wheel, or conda's libcublas"},
+        {"libcublasLt", "install cuBLAS: the nvidia-cublas wheel, or conda's libcublas"},
+        {"libnvrtc", "install NVRTC: the nvidia-cuda-nvrtc wheel, or conda's cuda-nvrtc"},
+    };
+    if (cg_starts(facts->wanted, "libcudnn")) {
+        int major = wanted_major(facts) ? wanted_major(facts) : 9;
+        cg_fix_by_install(facts, finding, CG_VERSION(major, 0, 0));
+        return;
+    }
+    if (cg_is_library(facts->wanted, "libcuda")) {
+        cg_fix_no_driver(facts, finding);
+        return;
+    }
+    const char *fix = "install the package that holds it";
+    for (size_t i = 0; i < CG_COUNT(others); i++)
+        if (cg_is_library(facts->wanted, others[i].stem))
+            fix = others[i].fix;
+    cg_say(&finding->fixes, "%s, in the version that has %s", fix, facts->wanted);
+}
+
+static void add_copies_and_fixes(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_file *copy = suitable_copy(facts);
+    cg_say_nearby(facts, finding, NULL);
+    if (!copy)
+        fix_by_getting(facts, finding);
+    else if (facts->failure.load.kind == CG_LOAD_NOT_FOUND && strchr(facts->failure.load.file, '/'))
+        cg_say(&finding->fixes, "have the program load %s instead", copy->path);
+    else if (cg_equal(cg_base_name(copy->path), facts->wanted))
+        cg_fix_by_path(finding, "put that copy on the loader's path", copy->path);
+    else
+        cg_fix_by_link(finding, copy->path, facts->wanted);
+}
+
+static bool explain_wrong_major(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_load_error *error = &facts->failure.load;
+    const struct cg_file *other = other_cudnn(facts);
+    int major = wanted_major(facts);
+    if (!major || !cg_is_library(facts->wanted, "libcudnn"))
+        return false;
+    if (error->kind == CG_LOAD_NO_VERSION)
+        cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
+                    "the program needs cuDNN %d, but the file called %s is another major version",
+                    major, facts->wanted);
+    else if (error->kind == CG_LOAD_NOT_FOUND && other && !suitable_copy(facts))
+        cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
+                    "the program needs cuDNN %d, but %s is installed", major, CG_TITLE(other));
+    else
+        return false;
+    cg_say_load_error(facts, finding);
+    cg_say(&finding->ruled_out, "a link from one major's name to another: they do not substitute");
+    add_copies_and_fixes(facts, finding);
+    cg_say(&finding->fixes, "use a build of the program for the cuDNN that is installed");
+    return true;
+}
+
+static void summarize_missing(const struct cg_facts *facts, struct cg_finding *finding,
+                              bool unusable, bool by_cudnn)
+{
+    const struct cg_file *copy = suitable_copy(facts);
+    const char *reason;
+    if (unusable)
+        reason = "the file is damaged, or is for another processor";
+    else if (copy && cg_equal(cg_base_name(copy->path), facts->wanted))
+        reason = "it is installed, but not where the loader looks";
+    else if (copy)
+        reason = "it is installed, but only under a versioned name";
+    else if (cg_is_library(facts->wanted, "libcuda"))
+        reason = "it comes with NVIDIA's driver, and no driver is found";
+    else if (facts->nearby_count)
+        reason = "only other versions are found";
+    else
+        reason = "no copy is found";
+    cg_conclude(finding, CG_LIBRARY_MISSING, CG_PROVEN, "%s cannot load %s: %s",
+                by_cudnn ? CG_TITLE(&facts->cudnn) : "the program", facts->wanted, reason);
+}
+
+bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_load_error *error = &facts->failure.load;
+    if (cg_concerns_driver(&facts->failure))
+        return false;
+    if (explain_wrong_major(facts, finding))
+        return true;
+
+    const struct cg_part *part = cg_broken_part(facts);
+    bool by_cudnn = facts->failure.function && facts->cudnn.loaded;
+    if (error->kind == CG_LOAD_NOT_FOUND || error->kind == CG_LOAD_UNUSABLE) {
+        summarize_missing(facts, finding, error->kind == CG_LOAD_UNUSABLE, by_cudnn);
+        cg_say_load_error(facts, finding);
+    } else if (error->kind == CG_LOAD_UNRELATED && part && !*part->missing_symbol &&
+               cg_status_of(&facts->failure) != CG_STATUS_PART_MISMATCH) {
+        summarize_missing(facts, finding, part->file.unusable, by_cudnn);
+        if (*part->missing_library)
+            cg_say(&finding->evidence, "%s needs %s", part->file.path, part->missing_library);
+        else if (part->file.unusable)
+            cg_say(&finding->evidence, "the loader finds %s and cannot use it", part->file.path);
+        else
+            cg_say(&finding->evidence, "no folder on the loader's path holds %s", part->name);
+        /* cuDNN only says that some part is unavailable. */
+        if (part != cg_part_of_function(facts) && part != facts->parts)
+            finding->confidence = CG_LIKELY;
+    } else {
+        return false;
+    }
+    if (by_cudnn)
+        cg_say_file(finding, &facts->cudnn);
+    add_copies_and_fixes(facts, finding);
+    return true;
+}

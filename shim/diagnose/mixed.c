@@ -1,0 +1,98 @@
+/* cudnn-sublibs-mixed. */
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+#include "support/version.h"
+
+static bool same_folder(const char *a, const char *b)
+{
+    return cg_folder_length(a) == cg_folder_length(b) &&
+           strncmp(a, b, (size_t)cg_folder_length(a)) == 0;
+}
+
+/* A stray copy of a part that this failure never touched is no evidence. */
+static bool is_involved(const struct cg_facts *facts, const struct cg_part *part)
+{
+    const struct cg_load_error *error = &facts->failure.load;
+    return *part->file.path &&
+           (part->file.loaded || part == facts->parts || part == cg_part_of_function(facts) ||
+            part == cg_broken_part(facts) || cg_equal(part->name, error->node) ||
+            cg_starts(cg_base_name(error->file), part->name));
+}
+
+struct survey {
+    const struct cg_part *versioned, *other_version; /* Two parts known to differ. */
+    const struct cg_part *stray;                     /* One that is not beside the main file. */
+    bool complete; /* The main file's folder has every part that is taken from elsewhere. */
+};
+
+static struct survey survey_parts(const struct cg_facts *facts)
+{
+    struct survey survey = {.complete = true};
+    for (const struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++) {
+        if (!is_involved(facts, it))
+            continue;
+        if (it->file.version && !survey.versioned)
+            survey.versioned = it;
+        else if (it->file.version && it->file.version != survey.versioned->file.version)
+            survey.other_version = it;
+        if (!same_folder(it->file.path, facts->cudnn.path)) {
+            survey.stray = it;
+            survey.complete &= it->beside_main;
+        }
+    }
+    return survey;
+}
+
+static void add_fixes(const struct cg_facts *facts, struct cg_finding *finding,
+                      const struct survey *survey)
+{
+    const char *stray = survey->stray ? survey->stray->file.path : NULL;
+    if (stray && survey->complete)
+        cg_fix_by_path(finding, "take every part from one folder", facts->cudnn.path);
+    if (stray && (survey->complete || survey->stray->optional))
+        cg_say(&finding->fixes, "remove the second cuDNN, in %.*s, from the loader's path",
+               cg_folder_length(stray), stray);
+    else
+        cg_fix_by_install(facts, finding, CG_VERSION(facts->cudnn.major, 0, 0));
+}
+
+bool cg_diagnose_mixed(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_load_error *error = &facts->failure.load;
+    const struct cg_part *broken = cg_broken_part(facts);
+    struct survey survey = survey_parts(facts);
+    bool unmet = error->kind == CG_LOAD_NO_SYMBOL && cg_starts(error->node, "libcudnn_");
+    bool certain = unmet || (broken && *broken->missing_symbol) ||
+                   cg_status_of(&facts->failure) == CG_STATUS_PART_MISMATCH;
+    if (!certain && !survey.other_version)
+        return false;
+
+    enum cg_confidence confidence = certain ? CG_PROVEN : CG_LIKELY;
+    if (survey.other_version)
+        cg_conclude(finding, CG_SUBLIBS_MIXED, confidence,
+                    "cuDNN's parts come from different versions: %s is %s, but %s is %s",
+                    survey.versioned->name, CG_CUDNN_TEXT(survey.versioned->file.version),
+                    survey.other_version->name, CG_CUDNN_TEXT(survey.other_version->file.version));
+    else if (survey.stray)
+        cg_conclude(finding, CG_SUBLIBS_MIXED, confidence,
+                    "cuDNN's parts come from different versions: %s is from another installation",
+                    survey.stray->name);
+    else
+        cg_conclude(finding, CG_SUBLIBS_MIXED, confidence,
+                    "cuDNN's parts come from different versions");
+
+    cg_say_load_error(facts, finding);
+    if (!unmet && broken && *broken->missing_symbol)
+        cg_say(&finding->evidence, "%s needs a function that the other parts lack: %s",
+               broken->name, broken->missing_symbol);
+    if (facts->cudnn.loaded)
+        cg_say(&finding->evidence, "the main file is %s", facts->cudnn.path);
+    for (const struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++)
+        if (is_involved(facts, it))
+            cg_say_file(finding, &it->file);
+    if (facts->cudnn.loaded)
+        add_fixes(facts, finding, &survey);
+    else
+        cg_say(&finding->fixes, "leave only one cuDNN on the loader's path");
+    return true;
+}

@@ -1,0 +1,102 @@
+/* A library that loads but lacks what the program needs: cudnn-too-old, runtime-too-old and
+ * cudnn-wrong-major. */
+#include "support/version.h"
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+
+static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *finding,
+                         const struct cg_file *loaded, int oldest)
+{
+    cg_say_file(finding, loaded);
+    cg_say_nearby(facts, finding, loaded);
+    for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
+        if (it->major != cg_major(oldest) || it->version < oldest)
+            continue;
+        /* A program that loads another major does so by the unversioned name. */
+        if (it->major == loaded->major)
+            cg_fix_by_path(finding, "use the newer copy", it->path);
+        else
+            cg_fix_by_link(finding, it->path, "libcudnn.so");
+        return;
+    }
+    if (loaded == &facts->cudnn)
+        cg_fix_by_install(facts, finding, oldest);
+    else
+        cg_say(&finding->fixes, "install CUDA runtime %s or a later %d.x, and put it first on the loader's path",
+               CG_CUDA_TEXT(oldest), cg_major(oldest));
+}
+
+static bool explain_refused_build(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    int built_for = facts->failure.built_for;
+    bool same_major = cg_major(built_for) == facts->cudnn.major;
+    if (!facts->cudnn.version || (same_major && facts->cudnn.version >= built_for))
+        return false;
+    cg_conclude(finding, same_major ? CG_CUDNN_TOO_OLD : CG_WRONG_MAJOR, CG_PROVEN,
+                "the framework was built for cuDNN %s, but %s is loaded", CG_CUDNN_TEXT(built_for),
+                CG_TITLE(&facts->cudnn));
+    fix_by_newer(facts, finding, &facts->cudnn, built_for / 100 * 100);
+    return true;
+}
+
+/* The function in the major nearest to the loaded one. */
+static const struct cg_function *nearest_with(const struct cg_function *function, int major)
+{
+    const struct cg_function *nearest = function;
+    for (const struct cg_family *it = cg_families; it < cg_families + CG_FAMILIES; it++) {
+        const struct cg_function *twin = cg_function_named(it, function->name);
+        if (twin && it->major <= major)
+            nearest = twin;
+    }
+    return nearest;
+}
+
+static bool explain_absent_function(const struct cg_facts *facts, struct cg_finding *finding,
+                                    const struct cg_function *function)
+{
+    bool cudnn = cg_family_of(function)->library == CG_CUDNN;
+    const struct cg_file *loaded = cudnn ? &facts->cudnn : &facts->runtime;
+    if (!loaded->loaded)
+        return false;
+    function = nearest_with(function, loaded->major);
+    int major = cg_family_of(function)->major;
+    /* A release can also drop a function; then it is not too old, and we have no advice. */
+    if (major == loaded->major ? loaded->version >= function->since : !cudnn)
+        return false;
+    if (major != loaded->major)
+        cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
+                    "the program needs %s, which is in cuDNN %d, but %s is loaded", function->name,
+                    major, CG_TITLE(loaded));
+    else
+        cg_conclude(finding, cudnn ? CG_CUDNN_TOO_OLD : CG_RUNTIME_TOO_OLD, CG_PROVEN,
+                    "%s is too old: the program needs %s, which it lacks", CG_TITLE(loaded),
+                    function->name);
+    cg_say(&finding->evidence, "%s %s has %s", cg_library_title(cg_family_of(function)->library),
+           cg_version_text(function->since, cudnn).text, function->name);
+    fix_by_newer(facts, finding, loaded, function->since);
+    return true;
+}
+
+bool cg_diagnose_version(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_failure *failure = &facts->failure;
+    if (failure->kind == CG_BUILD_REFUSED)
+        return explain_refused_build(facts, finding);
+    if (failure->kind == CG_CALL_UNBOUND || failure->kind == CG_LOOKUP_FAILED)
+        return explain_absent_function(facts, finding, failure->function);
+
+    /* The loader reports a function that is too new for our description, or that it bound with no
+     * help from us. */
+    const struct cg_family *family = cg_family_named(failure->load.node);
+    if (failure->load.kind != CG_LOAD_NO_SYMBOL || !family)
+        return false;
+    bool cudnn = family->library == CG_CUDNN;
+    cg_conclude(finding, cudnn ? CG_CUDNN_TOO_OLD : CG_RUNTIME_TOO_OLD, CG_LIKELY,
+                "this %s %d is too old: the program needs %s, which it lacks",
+                cg_library_title(family->library), family->major, failure->load.symbol);
+    cg_say_load_error(facts, finding);
+    cg_say_nearby(facts, finding, NULL);
+    cg_say(&finding->fixes, "install the %s release that %s was built with, or a later %d.x",
+           cg_library_title(family->library), cg_base_name(failure->load.file), family->major);
+    return true;
+}

@@ -1,0 +1,113 @@
+#include "facts/driver.h"
+
+#include "facts/library.h"
+#include "facts/search.h"
+#include "loader/dl.h"
+#include "loader/objects.h"
+#include "support/lock.h"
+#include "support/version.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* CUresult values. Stubs before CUDA 11.1 answer -1. */
+enum { OLD_STUB = -1, STUB_LIBRARY = 34, NO_DEVICE = 100 };
+
+struct sighting {
+    char path[CG_PATH];
+    int status, version; /* Of cuDriverGetVersion. */
+};
+
+static struct cg_lock lock;
+static struct sighting closed;
+
+/* cuDriverGetVersion starts nothing, and may be called at any time. */
+static bool look_at(const struct cg_object *object, struct sighting *sighting)
+{
+    struct cg_symbol symbol;
+    if (!cg_object_symbol(object, "cuDriverGetVersion", NULL, &symbol))
+        return false;
+    CG_COPY(sighting->path, object->path);
+    sighting->version = 0;
+    struct cg_dl_state state = cg_dl_save();
+    sighting->status = ((int (*)(int *))symbol.address)(&sighting->version);
+    cg_dl_restore(state);
+    return true;
+}
+
+void cg_driver_note_closing(void *handle)
+{
+    /* glibc's handle is the object's link map. */
+    const struct link_map *map = handle;
+    struct cg_object object;
+    struct sighting sighting;
+    if (map && cg_is_library(map->l_name, "libcuda") && cg_object_at(map->l_ld, &object) &&
+        look_at(&object, &sighting) && cg_lock(&lock)) {
+        closed = sighting;
+        cg_unlock(&lock);
+    }
+}
+
+static bool last_sighting(struct sighting *sighting)
+{
+    struct cg_object object;
+    if (cg_object_named("libcuda", &object) && look_at(&object, sighting))
+        return true;
+    if (!cg_lock(&lock))
+        return false;
+    *sighting = closed;
+    cg_unlock(&lock);
+    return *sighting->path != '\0';
+}
+
+/* The first word such as "575.57.08" in the module's banner. */
+static void read_module_release(struct cg_driver *driver)
+{
+    char banner[256];
+    int file = open("/proc/driver/nvidia/version", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    ssize_t length = read(file, banner, sizeof banner - 1);
+    close(file);
+    banner[length > 0 ? length : 0] = '\0';
+    for (const char *word = banner; (word = strchr(word, ' '));) {
+        size_t digits = strspn(++word, "0123456789.");
+        if (isdigit((unsigned char)*word) && memchr(word, '.', digits)) {
+            cg_copy_part(driver->module_release, sizeof driver->module_release, word, digits);
+            return;
+        }
+    }
+}
+
+void cg_find_driver(struct cg_facts *facts, const void *inside)
+{
+    struct cg_driver *driver = &facts->driver;
+    struct sighting sighting;
+    if (last_sighting(&sighting)) {
+        cg_identify(&driver->file, sighting.path);
+        driver->file.loaded = true;
+        driver->stub = sighting.status == STUB_LIBRARY || sighting.status == OLD_STUB;
+        driver->cuda = sighting.status == 0 ? cg_version_of_cuda(sighting.version) : 0;
+        cg_name_suffix(driver->release, sizeof driver->release, sighting.path);
+        /* WSL2's file is called libcuda.so.1.1. */
+        if (strcspn(driver->release, ".") < 3)
+            *driver->release = '\0';
+    } else if (inside && cg_locate(sighting.path, "libcuda.so.1", inside)) {
+        cg_identify(&driver->file, sighting.path);
+    }
+    read_module_release(driver);
+    driver->device_nodes = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+}
+
+bool cg_driver_sees_no_device(void)
+{
+    struct cg_object object;
+    struct cg_symbol symbol;
+    if (!cg_object_named("libcuda", &object) || !cg_object_symbol(&object, "cuInit", NULL, &symbol))
+        return false;
+    struct cg_dl_state state = cg_dl_save();
+    int status = ((int (*)(unsigned))symbol.address)(0);
+    cg_dl_restore(state);
+    return status == NO_DEVICE;
+}

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "facts/facts.h"
+
+/* Call before dlclose. A runtime unloads a driver that it cannot use before it reports the
+ * failure, so this is the last chance to see which one it was. */
+void cg_driver_note_closing(void *handle);
+
+/* `inside` is an address in the library that wanted the driver. */
+void cg_find_driver(struct cg_facts *facts, const void *inside);
+
+/* Asks cuInit again. Only for a process whose cuDNN has already tried it. */
+bool cg_driver_sees_no_device(void);

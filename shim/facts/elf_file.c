@@ -1,0 +1,161 @@
+#include "facts/elf_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The linker's name for the header of the file that holds this code. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
+
+static const void *bytes(const struct cg_elf *elf, uint64_t offset, uint64_t size)
+{
+    return offset <= elf->size && size <= elf->size - offset ? elf->data + offset : NULL;
+}
+
+static const void *table(const struct cg_elf *elf, uint64_t offset, uint64_t size)
+{
+    return offset % 8 == 0 ? bytes(elf, offset, size) : NULL;
+}
+
+static const Elf64_Ehdr *header(const struct cg_elf *elf)
+{
+    return (const Elf64_Ehdr *)elf->data;
+}
+
+static const Elf64_Phdr *segment(const struct cg_elf *elf, size_t index)
+{
+    const Elf64_Phdr *all = table(elf, header(elf)->e_phoff, header(elf)->e_phnum * sizeof *all);
+    return all && index < header(elf)->e_phnum ? &all[index] : NULL;
+}
+
+static const Elf64_Shdr *section(const struct cg_elf *elf, size_t index)
+{
+    const Elf64_Shdr *all = table(elf, header(elf)->e_shoff, header(elf)->e_shnum * sizeof *all);
+    return all && index < header(elf)->e_shnum ? &all[index] : NULL;
+}
+
+static bool is_whole(const struct cg_elf *elf)
+{
+    if (memcmp(elf->data, __ehdr_start.e_ident, EI_VERSION) != 0 ||
+        header(elf)->e_machine != __ehdr_start.e_machine || !segment(elf, 0))
+        return false;
+    const Elf64_Phdr *it;
+    for (size_t i = 0; (it = segment(elf, i)); i++)
+        if (it->p_type == PT_LOAD && !bytes(elf, it->p_offset, it->p_filesz))
+            return false;
+    return true;
+}
+
+bool cg_elf_open(struct cg_elf *elf, const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return false;
+    struct stat status;
+    void *data = MAP_FAILED;
+    if (fstat(file, &status) == 0 && status.st_size >= (off_t)sizeof(Elf64_Ehdr))
+        data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (data == MAP_FAILED)
+        return false;
+    *elf = (struct cg_elf){data, (size_t)status.st_size};
+    if (is_whole(elf))
+        return true;
+    cg_elf_close(elf);
+    return false;
+}
+
+void cg_elf_close(struct cg_elf *elf)
+{
+    munmap((void *)elf->data, elf->size);
+}
+
+/* A string table whose last string is terminated, so that all are. */
+struct strings {
+    const char *data;
+    size_t size;
+};
+
+static struct strings strings_in(const struct cg_elf *elf, size_t section_index)
+{
+    const Elf64_Shdr *it = section(elf, section_index);
+    const char *data = it && it->sh_size ? bytes(elf, it->sh_offset, it->sh_size) : NULL;
+    return data && !data[it->sh_size - 1] ? (struct strings){data, it->sh_size}
+                                          : (struct strings){0};
+}
+
+static const char *string_at(struct strings strings, uint64_t offset)
+{
+    return offset < strings.size ? strings.data + offset : "";
+}
+
+static const Elf64_Shdr *section_of_type(const struct cg_elf *elf, unsigned type)
+{
+    const Elf64_Shdr *it;
+    for (size_t i = 0; (it = section(elf, i)); i++)
+        if (it->sh_type == type && table(elf, it->sh_offset, it->sh_size))
+            return it;
+    return NULL;
+}
+
+const char *cg_elf_dynamic_string(const struct cg_elf *elf, int tag, size_t index)
+{
+    const Elf64_Shdr *dynamic = section_of_type(elf, SHT_DYNAMIC);
+    if (!dynamic)
+        return NULL;
+    const Elf64_Dyn *entries = (const Elf64_Dyn *)(elf->data + dynamic->sh_offset);
+    for (size_t i = 0; i < dynamic->sh_size / sizeof *entries && entries[i].d_tag != DT_NULL; i++)
+        if (entries[i].d_tag == tag && index-- == 0)
+            return string_at(strings_in(elf, dynamic->sh_link), entries[i].d_un.d_val);
+    return NULL;
+}
+
+const char *cg_elf_interpreter(const struct cg_elf *elf)
+{
+    const Elf64_Phdr *it;
+    for (size_t i = 0; (it = segment(elf, i)); i++) {
+        const char *path = it->p_type == PT_INTERP ? bytes(elf, it->p_offset, it->p_filesz) : NULL;
+        if (path && memchr(path, '\0', it->p_filesz))
+            return path;
+    }
+    return NULL;
+}
+
+const char *cg_elf_section(const struct cg_elf *elf, const char *name, size_t *size)
+{
+    struct strings names = strings_in(elf, header(elf)->e_shstrndx);
+    const Elf64_Shdr *it;
+    for (size_t i = 0; (it = section(elf, i)); i++) {
+        if (cg_equal(string_at(names, it->sh_name), name)) {
+            *size = it->sh_size;
+            return bytes(elf, it->sh_offset, it->sh_size);
+        }
+    }
+    return NULL;
+}
+
+const void *cg_elf_symbol_data(const struct cg_elf *elf, const Elf64_Sym *symbol, size_t size)
+{
+    const Elf64_Phdr *it;
+    for (size_t i = 0; (it = segment(elf, i)); i++)
+        if (it->p_type == PT_LOAD && symbol->st_value - it->p_vaddr < it->p_filesz)
+            return bytes(elf, it->p_offset + (symbol->st_value - it->p_vaddr), size);
+    return NULL;
+}
+
+bool cg_elf_each_symbol(const struct cg_elf *elf, unsigned table_type,
+                        bool (*visit)(const Elf64_Sym *symbol, const char *name, void *context),
+                        void *context)
+{
+    const Elf64_Shdr *it = section_of_type(elf, table_type);
+    if (!it)
+        return false;
+    struct strings names = strings_in(elf, it->sh_link);
+    const Elf64_Sym *symbols = (const Elf64_Sym *)(elf->data + it->sh_offset);
+    for (size_t i = 0; i < it->sh_size / sizeof *symbols; i++)
+        if (visit(&symbols[i], string_at(names, symbols[i].st_name), context))
+            return true;
+    return false;
+}

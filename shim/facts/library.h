@@ -1,0 +1,12 @@
+/* Tells a library's version from its file. Asking cuDNN is not safe: a broken one aborts. */
+#pragma once
+
+#include "facts/facts.h"
+
+void cg_identify(struct cg_file *file, const char *path);
+
+/* What follows ".so." in the name of the file that a path leads to, or "". */
+void cg_name_suffix(char *suffix, size_t size, const char *path);
+
+/* Whether two paths lead to one file. */
+bool cg_same_file(const char *a, const char *b);

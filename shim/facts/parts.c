@@ -1,0 +1,172 @@
+/* cuDNN 9 does not say why a part did not load: it tries four names and keeps only the last error.
+ * So we look at the file that the loader would have taken. */
+#include "facts/parts.h"
+
+#include "facts/elf_file.h"
+#include "facts/library.h"
+#include "facts/search.h"
+#include "loader/objects.h"
+#include "support/buffer.h"
+#include "support/version.h"
+
+#include <unistd.h>
+
+/* From the files of each release in tools/apigen/releases.py. A major's first part is the one that
+ * the others need. */
+static const struct known_part {
+    int major;
+    char name[28];
+    bool optional;
+} known_parts[] = {
+    {8, "ops_infer", false},
+    {8, "ops_train", false},
+    {8, "cnn_infer", false},
+    {8, "cnn_train", false},
+    {8, "adv_infer", false},
+    {8, "adv_train", false},
+    {9, "graph", false},
+    {9, "ops", false},
+    {9, "cnn", false},
+    {9, "adv", false},
+    {9, "heuristic", false},
+    {9, "engines_precompiled", false},
+    {9, "engines_runtime_compiled", false},
+    {9, "engines_tensor_ir", true},
+    {9, "ext", true},
+};
+
+struct name_search {
+    const char *name;
+    char *path;
+};
+
+/* cuDNN 9 tries the name with its full version first. */
+static bool match_prefix(const struct cg_object *object, void *context)
+{
+    const struct name_search *search = context;
+    if (!cg_starts(cg_base_name(object->path), search->name))
+        return false;
+    cg_copy_part(search->path, CG_PATH, object->path, SIZE_MAX);
+    return true;
+}
+
+static bool find_loaded(char path[CG_PATH], const char *name)
+{
+    return cg_each_object(match_prefix, &(struct name_search){name, path});
+}
+
+int cg_loaded_cudnn_version(int major)
+{
+    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts); it++) {
+        if (it->major != major)
+            continue;
+        char name[48], path[CG_PATH];
+        struct cg_file file = {0};
+        CG_FORMAT(name, "libcudnn_%s.so.%d", it->name, major);
+        if (find_loaded(path, name))
+            cg_identify(&file, path);
+        return file.version;
+    }
+    return 0;
+}
+
+static const struct cg_part *part_named(const struct cg_facts *facts, const char *name)
+{
+    for (const struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++)
+        if (cg_equal(it->name, name))
+            return it;
+    return NULL;
+}
+
+struct symbol_check {
+    struct cg_elf providers[CG_MOST_PARTS];
+    int provider_count;
+    struct cg_part *part;
+};
+
+static bool defines(const Elf64_Sym *symbol, const char *name, void *wanted)
+{
+    return symbol->st_shndx != SHN_UNDEF && cg_equal(name, wanted);
+}
+
+static bool is_unmet(const Elf64_Sym *symbol, const char *name, void *context)
+{
+    struct symbol_check *check = context;
+    if (symbol->st_shndx != SHN_UNDEF || ELF64_ST_BIND(symbol->st_info) != STB_GLOBAL ||
+        !strstr(name, "cudnn"))
+        return false;
+    for (int i = 0; i < check->provider_count; i++)
+        if (cg_elf_each_symbol(&check->providers[i], SHT_DYNSYM, defines, (void *)name))
+            return false;
+    CG_COPY(check->part->missing_symbol, name);
+    return true;
+}
+
+static bool lies_beside(const char *other, const char *name)
+{
+    char path[CG_PATH];
+    return CG_FORMAT(path, "%.*s/%s", cg_folder_length(other), other, name) &&
+           access(path, F_OK) == 0;
+}
+
+static bool can_be_found(const char *name, const struct cg_part *part, const void *inside)
+{
+    char path[CG_PATH];
+    return find_loaded(path, name) || cg_locate(path, name, inside) ||
+           lies_beside(part->file.path, name);
+}
+
+static void check_dependencies(const struct cg_facts *facts, struct cg_part *part,
+                               const void *inside)
+{
+    struct cg_elf elf;
+    if (!cg_elf_open(&elf, part->file.path))
+        return;
+    struct symbol_check check = {.part = part};
+    const char *name;
+    for (size_t i = 0; (name = cg_elf_dynamic_string(&elf, DT_NEEDED, i)); i++) {
+        const struct cg_part *other = part_named(facts, name);
+        if (other && check.provider_count < CG_MOST_PARTS &&
+            cg_elf_open(&check.providers[check.provider_count], other->file.path))
+            check.provider_count++;
+        else if (other || !can_be_found(name, part, inside))
+            CG_COPY(part->missing_library, name);
+    }
+    if (!*part->missing_library && check.provider_count)
+        cg_elf_each_symbol(&elf, SHT_DYNSYM, is_unmet, &check);
+    while (check.provider_count)
+        cg_elf_close(&check.providers[--check.provider_count]);
+    cg_elf_close(&elf);
+}
+
+static bool locate_part(char path[CG_PATH], const char *name, const struct cg_facts *facts,
+                        const void *inside)
+{
+    if (facts->cudnn.major >= 9 && facts->cudnn.version) {
+        char exact[64];
+        CG_FORMAT(exact, "%s%s", name, strchr(CG_CUDNN_TEXT(facts->cudnn.version), '.'));
+        if (cg_locate(path, exact, inside))
+            return true;
+    }
+    return cg_locate(path, name, inside);
+}
+
+void cg_find_parts(struct cg_facts *facts, const void *inside)
+{
+    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts); it++) {
+        if (it->major != facts->cudnn.major)
+            continue;
+        struct cg_part *part = &facts->parts[facts->part_count++];
+        CG_FORMAT(part->name, "libcudnn_%s.so.%d", it->name, it->major);
+        part->optional = it->optional;
+        part->beside_main = lies_beside(facts->cudnn.path, part->name);
+        char path[CG_PATH];
+        bool loaded = find_loaded(path, part->name);
+        if (loaded || locate_part(path, part->name, facts, inside))
+            cg_identify(&part->file, path);
+        part->file.loaded = loaded;
+    }
+    for (struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++)
+        if (!it->file.loaded)
+            check_dependencies(facts, it, inside);
+}

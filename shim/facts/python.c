@@ -1,0 +1,130 @@
+/* Taking the GIL in a wrapper can deadlock, so we queue a pending call. Python runs it on the main
+ * thread, at the latest as it shuts down, and it registers an atexit function that reads
+ * sys.last_value. Only functions of the stable ABI are used, apart from PyUnicode_AsUTF8. */
+#include "facts/python.h"
+
+#include "loader/objects.h"
+#include "support/buffer.h"
+
+#include <stdatomic.h>
+
+#define MOST_CAUSES 4
+#define METH_NOARGS 4
+
+struct method {
+    const char *name;
+    void *(*function)(void *self, void *unused);
+    int flags;
+    const char *doc;
+};
+
+#define PYTHON_FUNCTIONS(X)                                                                        \
+    X(int, Py_IsInitialized, (void))                                                               \
+    X(int, Py_AddPendingCall, (int (*)(void *), void *))                                           \
+    X(void *, PyImport_ImportModule, (const char *))                                               \
+    X(void *, PyCFunction_NewEx, (struct method *, void *, void *))                                \
+    X(void *, PyObject_CallFunctionObjArgs, (void *, ...))                                         \
+    X(void *, PyObject_GetAttrString, (void *, const char *))                                      \
+    X(void *, PyObject_Str, (void *))                                                              \
+    X(void *, PyObject_Type, (void *))                                                             \
+    X(void *, PySys_GetObject, (const char *))                                                     \
+    X(void *, PyBool_FromLong, (long))                                                             \
+    X(const char *, PyUnicode_AsUTF8, (void *))                                                    \
+    X(int, PyErr_ExceptionMatches, (void *))                                                       \
+    X(void, PyErr_Clear, (void))                                                                   \
+    X(void, Py_DecRef, (void *))
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declarator.
+#define DECLARE(result, name, params) result(*name) params;
+static struct {
+    PYTHON_FUNCTIONS(DECLARE)
+    void *none, **import_error;
+} py;
+
+static struct cg_ending seen;
+static atomic_bool finished;
+
+static bool find_python(void)
+{
+#define FIND(result, name, params) (py.name = (__typeof__(py.name))cg_any_symbol(#name)) &&
+    return PYTHON_FUNCTIONS(FIND)(py.none = cg_any_symbol("_Py_NoneStruct")) &&
+           (py.import_error = cg_any_symbol("PyExc_ImportError"));
+}
+
+/* Takes over the reference to `object`, which may be NULL. */
+static void add_as_text(struct cg_buffer *text, void *object)
+{
+    void *string = object ? py.PyObject_Str(object) : NULL;
+    const char *utf8 = string ? py.PyUnicode_AsUTF8(string) : NULL;
+    cg_add(text, utf8 ? utf8 : "");
+    py.Py_DecRef(string);
+    py.Py_DecRef(object);
+    py.PyErr_Clear();
+}
+
+static void add_with_causes(struct cg_buffer *text, void *exception, int depth)
+{
+    add_as_text(text, py.PyObject_Str(exception));
+    void *cause = depth < MOST_CAUSES ? py.PyObject_GetAttrString(exception, "__cause__") : NULL;
+    py.PyErr_Clear();
+    if (cause && cause != py.none) {
+        cg_add(text, "\n");
+        add_with_causes(text, cause, depth + 1);
+    }
+    py.Py_DecRef(cause);
+}
+
+static void *read_last_exception(void *self, void *unused)
+{
+    (void)self, (void)unused;
+    seen.time = cg_now();
+    void *exception = py.PySys_GetObject("last_value");
+    if (exception && exception != py.none) {
+        struct cg_buffer type_name = CG_FIXED(seen.exception_type);
+        struct cg_buffer text = CG_FIXED(seen.exception_text);
+        void *type = py.PyObject_Type(exception);
+        add_as_text(&type_name, py.PyObject_GetAttrString(type, "__name__"));
+        py.Py_DecRef(type);
+        add_with_causes(&text, exception, 1);
+    }
+    finished = true;
+    return py.PyBool_FromLong(0);
+}
+
+static int register_at_exit(void *unused)
+{
+    (void)unused;
+    static struct method method = {"cudnnguard", read_last_exception, METH_NOARGS, NULL};
+    void *module = py.PyImport_ImportModule("atexit");
+    void *add = module ? py.PyObject_GetAttrString(module, "register") : NULL;
+    void *function = add ? py.PyCFunction_NewEx(&method, NULL, NULL) : NULL;
+    py.Py_DecRef(function ? py.PyObject_CallFunctionObjArgs(add, function, NULL) : NULL);
+    py.Py_DecRef(function);
+    py.Py_DecRef(add);
+    py.Py_DecRef(module);
+    /* What a signal handler raised during the import, such as KeyboardInterrupt, is the
+     * program's. */
+    if (!module && !py.PyErr_ExceptionMatches(*py.import_error))
+        return -1;
+    py.PyErr_Clear();
+    return 0;
+}
+
+void cg_python_watch(void)
+{
+    static atomic_bool taken;
+    if (atomic_exchange(&taken, true))
+        return;
+    if (!find_python() || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
+        taken = false;
+}
+
+void cg_python_ending(struct cg_ending *ending)
+{
+    ending->python = cg_any_symbol("Py_IsInitialized") != NULL;
+    if (!finished)
+        return;
+    ending->time = seen.time;
+    CG_COPY(ending->exception_type, seen.exception_type);
+    CG_COPY(ending->exception_text, seen.exception_text);
+}

@@ -1,0 +1,10 @@
+/* Learns whether an uncaught exception ended a Python program, with no link to Python. */
+#pragma once
+
+#include "facts/facts.h"
+
+/* Safe on any thread, with or without the GIL. Does nothing outside Python, or a second time. */
+void cg_python_watch(void);
+
+/* Adds what is known. Safe in a signal handler. */
+void cg_python_ending(struct cg_ending *ending);

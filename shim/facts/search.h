@@ -1,0 +1,10 @@
+/* Where the loader would find a library, and where else copies of it lie. */
+#pragma once
+
+#include "facts/facts.h"
+
+/* The file that dlopen(name) would take if called from the object that holds `from`. */
+bool cg_locate(char path[CG_PATH], const char *name, const void *from);
+
+/* Fills `nearby` with copies of `wanted` in any version. Needs `install`. */
+void cg_find_nearby(struct cg_facts *facts, const char *program);

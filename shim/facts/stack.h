@@ -1,0 +1,21 @@
+/* The native callers of a failed call, by name. */
+#pragma once
+
+#include "support/common.h"
+
+#define CG_MOST_FRAMES 6
+
+struct cg_frame_name {
+    char function[256]; /* Demangled; empty if the file has no symbol for it. */
+    char file[128];
+    uintptr_t offset; /* Of the return address, as addr2line takes it. */
+};
+
+struct cg_stack {
+    struct cg_frame_name frames[CG_MOST_FRAMES];
+    int count;
+};
+
+/* Starts at the frame that `caller` returns to. With `may_load` unset no library is loaded for
+ * the purpose, because the program is likely to go on and may bring its own copy. */
+void cg_name_stack(struct cg_stack *stack, const void *caller, bool may_load);

@@ -1,0 +1,101 @@
+/* The loader's functions that we stand in front of. dlopen is not one: it would lose the caller's
+ * RUNPATH, and dlerror shows a failed load just as well. */
+#include "intercept/hooks.h"
+
+#include "facts/driver.h"
+#include "facts/load_error.h"
+#include "intercept/failure.h"
+#include "intercept/route.h"
+#include "intercept/watch.h"
+#include "loader/dl.h"
+#include "loader/objects.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+bool cg_is_our_lookup(void *handle, const char *name)
+{
+    /* Look-ups during a wrapped call are cuDNN's own, between its parts. */
+    return handle != RTLD_DEFAULT && handle != RTLD_NEXT && name &&
+           (cg_starts(name, "cud") || cg_starts(name, "__cuda")) && !cg_current_frame() &&
+           cg_function_in_any_family(name);
+}
+
+/* Told by the symbol's version, so renamed files count and cuDNN's parts do not. */
+static const struct cg_family *family_defining(const void *address, const char *name)
+{
+    struct cg_object object;
+    struct cg_symbol symbol;
+    return address && cg_object_at(address, &object) && cg_object_symbol(&object, name, NULL, &symbol)
+               ? cg_family_named(symbol.version)
+               : NULL;
+}
+
+static void *wrapper_for(void *real, const char *name)
+{
+    const struct cg_family *family = family_defining(real, name);
+    const struct cg_function *function = family ? cg_function_named(family, name) : NULL;
+    if (!function)
+        return real;
+    /* A wrapper has one target. A second copy of the same major goes unwatched. */
+    cg_code taken = NULL;
+    uint16_t index = cg_function_index(function);
+    if (atomic_compare_exchange_strong(&cg_opened_route.real[index], &taken, (cg_code)real))
+        cg_prepare(function);
+    else if (taken != (cg_code)real)
+        return real;
+    return (void *)cg_opened_wrappers[index];
+}
+
+static void note_absent_function(void *handle, const char *name, const void *caller)
+{
+    const struct cg_function *function = cg_function_in_any_family(name);
+    const char *signature = cg_signature_function(cg_family_of(function)->library);
+    struct cg_dl_state state = cg_dl_save();
+    const void *provider = cg_real_dlsym(handle, signature);
+    if (family_defining(provider, signature))
+        cg_on_failed_lookup(function, provider, caller);
+    cg_dl_restore(state);
+}
+
+void *cg_look_up(void *handle, const char *name, const void *caller)
+{
+    void *found = cg_real_dlsym(handle, name);
+    int saved_errno = errno;
+    if (found)
+        found = wrapper_for(found, name);
+    else
+        note_absent_function(handle, name, caller);
+    errno = saved_errno;
+    return found;
+}
+
+CG_EXPORT char *dlerror(void)
+{
+    char *message = cg_dlerror();
+    if (!message)
+        return NULL;
+    int saved_errno = errno;
+    struct cg_frame *frame = cg_current_frame();
+    if (frame) {
+        /* cuDNN 8 aborts next. */
+        frame->load_failed = true;
+        cg_guard(frame);
+    } else if (cg_may_concern_nvidia(message)) {
+        cg_on_load_error(message, __builtin_return_address(0), cg_now());
+    }
+    errno = saved_errno;
+    return message;
+}
+
+CG_EXPORT int dlclose(void *handle)
+{
+    int saved_errno = errno;
+    cg_driver_note_closing(handle);
+    unsigned long long unloaded = cg_unload_count();
+    errno = saved_errno;
+    int result = cg_real_dlclose(handle);
+    if (cg_unload_count() != unloaded)
+        cg_route_prune();
+    return result;
+}

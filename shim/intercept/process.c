@@ -1,0 +1,116 @@
+#include "intercept/process.h"
+
+#include "facts/load_error.h"
+#include "facts/python.h"
+#include "intercept/failure.h"
+#include "intercept/ledger.h"
+#include "intercept/route.h"
+#include "intercept/signals.h"
+#include "intercept/watch.h"
+#include "loader/dl.h"
+#include "report/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+
+static double start_time;
+static bool forked;
+static atomic_bool ended;
+
+static void after_fork(void)
+{
+    int saved_errno = errno;
+    forked = true;
+    ended = false;
+    cg_log_after_fork();
+    cg_route_after_fork();
+    cg_ledger_after_fork();
+    cg_signals_after_fork();
+    errno = saved_errno;
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, after_fork);
+}
+
+const struct cg_settings *cg_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    return cg_log_settings();
+}
+
+bool cg_is_forked(void)
+{
+    return forked;
+}
+
+/* Static, to spare a signal stack; only the first ending is ever looked at. */
+static struct cg_ending *begin_ending(void)
+{
+    static struct cg_ending ending;
+    if (atomic_exchange(&ended, true))
+        return NULL;
+    ending = (struct cg_ending){.time = cg_now()};
+    cg_python_ending(&ending);
+    return &ending;
+}
+
+void cg_end_by_signal(int signal, bool null_call, bool from_outside)
+{
+    struct cg_ending *ending = begin_ending();
+    if (!ending)
+        return;
+    ending->signal = signal;
+    ending->null_call = null_call;
+    ending->from_outside = from_outside;
+    const struct cg_frame *frame = cg_current_frame();
+    if (frame && signal == SIGABRT && !from_outside && !frame->returned)
+        cg_on_aborted_call(frame, false);
+    cg_ledger_close(ending);
+}
+
+/* A program need not read dlerror, and a statically linked runtime never does. The load failed at
+ * some time since the start, and we assume the earliest. */
+static void note_unread_load_error(void)
+{
+    struct cg_dl_state state = cg_dl_save();
+    if (state.unread && cg_may_concern_nvidia(state.unread))
+        cg_on_load_error(state.unread, NULL, start_time);
+    cg_dl_restore(state);
+}
+
+static void end_by_exit(int status, void *unused)
+{
+    (void)unused;
+    if ((status & 0xff) == 0) {
+        cg_ledger_close(NULL);
+        return;
+    }
+    struct cg_ending *ending = begin_ending();
+    if (!ending)
+        return;
+    ending->exit_status = status & 0xff;
+    const struct cg_frame *frame = cg_current_frame();
+    /* exit() from a signal handler also finds us inside a call, through no fault of the call's. */
+    if (frame && !frame->returned)
+        cg_on_aborted_call(frame, true);
+    if (cg_version_demanded(ending))
+        cg_on_refused_build(cg_version_demanded(ending));
+    if (cg_ledger_is_empty() && !ending->python)
+        note_unread_load_error();
+    cg_ledger_close(ending);
+}
+
+/* Registered this early, the handler runs after the program's own, and its words come last. */
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    start_time = cg_now();
+    cg_log_note_stderr();
+    on_exit(end_by_exit, NULL);
+    errno = saved_errno;
+}

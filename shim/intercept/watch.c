@@ -1,0 +1,166 @@
+/* The path of every wrapped call. One that succeeds makes no system call and allocates nothing,
+ * and the only lock that it touches is that of a descriptor that it changes. */
+#include "intercept/watch.h"
+
+#include "facts/python.h"
+#include "intercept/failure.h"
+#include "intercept/ledger.h"
+#include "intercept/process.h"
+#include "intercept/route.h"
+#include "intercept/signals.h"
+#include "record/capture.h"
+#include "record/track.h"
+#include "report/log.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+atomic_uchar cg_attention[CG_FUNCTIONS];
+
+static CG_THREAD_LOCAL struct cg_frame *current;
+
+/* An exception or a longjmp out of a callback skips cg_leave. The stack grows down, so a frame
+ * that is not above us is dead. */
+static bool is_inside_call(const void *stack_address)
+{
+    return (uintptr_t)stack_address < (uintptr_t)current;
+}
+
+struct cg_frame *cg_current_frame(void)
+{
+    return current && current->self == current ? current : NULL;
+}
+
+void cg_guard(struct cg_frame *frame)
+{
+    if (!frame->guarded)
+        cg_signals_borrow();
+    frame->guarded = true;
+}
+
+void cg_prepare(const struct cg_function *function)
+{
+    const struct cg_settings *settings = cg_start();
+    bool logged = settings->log == CG_LOG_CALLS && cg_filter_passes(settings->filter, function->name);
+    bool cudnn = cg_family_of(function)->library == CG_CUDNN;
+    atomic_fetch_or(&cg_attention[cg_function_index(function)],
+                    (logged ? CG_ATTEND_LOG : 0) | (cudnn ? CG_ATTEND_FIRST : 0));
+}
+
+static unsigned attention_of(const struct cg_function *function)
+{
+    return atomic_load_explicit(&cg_attention[cg_function_index(function)], memory_order_relaxed);
+}
+
+CG_COLD static cg_code bind(struct cg_frame *frame, struct cg_route *route,
+                            const struct cg_function *function)
+{
+    int saved_errno = errno;
+    cg_prepare(function);
+    cg_code real = cg_route_bind(route, function, frame->caller);
+    if (!real)
+        cg_end_unbound_call(function, frame->words, frame->caller);
+    errno = saved_errno;
+    return real;
+}
+
+CG_COLD static void attend_before(struct cg_frame *frame, unsigned attention)
+{
+    int saved_errno = errno;
+    const struct cg_function *function = frame->function;
+    if (attention & CG_ATTEND_FIRST && *function->part)
+        cg_guard(frame);
+    /* A framework that dislikes the answer raises an exception, and no call fails. */
+    if (attention & CG_ATTEND_FIRST && cg_equal(function->name, "cudnnGetVersion"))
+        cg_python_watch();
+    if (attention & CG_ATTEND_LOG && function->effect == CG_EFFECT_DESTROYS) {
+        struct cg_buffer heap = {.grows = true};
+        frame->before = cg_capture(&heap, function, frame->words, CG_CAPTURE_SUCCESS);
+    }
+    errno = saved_errno;
+}
+
+cg_code cg_enter(struct cg_frame *frame, struct cg_site site, const cg_word *words)
+{
+    const struct cg_function *function = &cg_functions[site.function];
+    struct cg_route *route = site.binding == CG_OPENED ? &cg_opened_route : cg_route_of(site.caller);
+    cg_code real = atomic_load_explicit(&route->real[site.function], memory_order_acquire);
+    *frame = (struct cg_frame){function, words, site.caller, real, frame, NULL, false, false, false};
+    if (CG_UNLIKELY(!real))
+        frame->real = real = bind(frame, route, function);
+    if (CG_UNLIKELY(is_inside_call(frame))) {
+        frame->function = NULL;
+        return real;
+    }
+    current = frame;
+    if (CG_UNLIKELY(attention_of(function)))
+        attend_before(frame, attention_of(function));
+    if (function->effect == CG_EFFECT_DESTROYS)
+        cg_track_destroy(function, words);
+    return real;
+}
+
+static void log_call(const struct cg_call *call, cg_word result)
+{
+    char storage[1024];
+    struct cg_buffer line = CG_GROWING(storage);
+    cg_add_call_line(&line, call, result, (struct cg_format){.json = cg_log_settings()->json});
+    if (!line.cut)
+        cg_log_write(&line, false);
+    cg_buffer_free(&line);
+}
+
+static void examine(struct cg_frame *frame, cg_word result, bool logged, bool failed)
+{
+    cg_word storage[128];
+    struct cg_buffer buffer = CG_GROWING(storage);
+    bool succeeded = !frame->function->returns_status || result == 0;
+    const struct cg_call *call =
+        frame->before ? frame->before
+                      : cg_capture(&buffer, frame->function, frame->words,
+                                   succeeded ? CG_CAPTURE_SUCCESS : CG_CAPTURE_FAILURE);
+    if (call && logged)
+        log_call(call, result);
+    if (call && failed)
+        cg_on_failed_call(frame, call, (int)result);
+    cg_buffer_free(&buffer);
+}
+
+CG_COLD static void attend_after(struct cg_frame *frame, cg_word result)
+{
+    const struct cg_function *function = frame->function;
+    unsigned attention = attention_of(function);
+    enum cg_status_class status = cg_classify(function, (int)result);
+    bool failed = status != CG_STATUS_OK && status != CG_STATUS_PENDING;
+    frame->returned = true;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+
+    if (attention & CG_ATTEND_FIRST)
+        atomic_fetch_and(&cg_attention[cg_function_index(function)], ~CG_ATTEND_FIRST);
+    if (attention & CG_ATTEND_HELD && status == CG_STATUS_OK)
+        cg_ledger_supersede(function);
+    if (attention & CG_ATTEND_LOG || failed)
+        examine(frame, result, attention & CG_ATTEND_LOG, failed);
+    if (frame->guarded)
+        cg_signals_return();
+    free(frame->before);
+
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+void cg_leave(struct cg_frame *frame, cg_word result)
+{
+    const struct cg_function *function = frame->function;
+    if (CG_UNLIKELY(!function))
+        return;
+    bool succeeded = result == 0 || !function->returns_status;
+    if (function->effect != CG_EFFECT_NONE)
+        cg_track(function, frame->words, succeeded);
+    if (CG_UNLIKELY(!succeeded || attention_of(function) || frame->guarded || frame->before))
+        attend_after(frame, result);
+    frame->self = NULL;
+    current = NULL;
+}

@@ -1,0 +1,114 @@
+#include "loader/dl.h"
+
+#include "loader/objects.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+/* A message cannot be put back, so we leave a failed look-up of this name in its place and swap
+ * the two on reading. A later dlopen or dlsym then clears or replaces it just as it would have
+ * the original. */
+#define STAND_IN "an earlier error that cudnnguard holds"
+
+_Atomic(cg_code) cg_dl_next[CG_DL_FUNCTIONS];
+
+static CG_THREAD_LOCAL struct cg_dl_state held;
+/* Our own copy, because the loader frees its text at its next use, which may be ours. */
+static CG_THREAD_LOCAL char *shown;
+
+static pthread_key_t cleanup_key;
+static bool have_cleanup_key;
+
+cg_code cg_dl_find_next(enum cg_dl_function function)
+{
+    static const char names[][8] = {"dlsym", "dlerror", "dlclose"};
+    /* Other libraries' constructors run before ours, so this can be the first thing that we do. */
+    void *address = cg_next_symbol(names[function]);
+    cg_code code = (cg_code)(address ? address : cg_any_symbol(names[function]));
+    atomic_store_explicit(&cg_dl_next[function], code, memory_order_relaxed);
+    return code;
+}
+
+static void free_messages(void *unused)
+{
+    (void)unused;
+    free(held.unread);
+    free(shown);
+    held.unread = shown = NULL;
+}
+
+static void make_cleanup_key(void)
+{
+    have_cleanup_key = pthread_key_create(&cleanup_key, free_messages) == 0;
+}
+
+static void free_at_thread_exit(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_cleanup_key);
+    if (have_cleanup_key)
+        pthread_setspecific(cleanup_key, &shown);
+}
+
+static char *real_dlerror(void)
+{
+    return ((char *(*)(void))cg_dl_real(CG_DLERROR))();
+}
+
+/* Takes the unread message as our own copy. `original` is the loader's text. */
+static struct cg_dl_state take_unread(char **original)
+{
+    int saved_errno = errno;
+    errno = 0;
+    *original = real_dlerror();
+    struct cg_dl_state state = {NULL, errno};
+    if (*original && held.unread && strstr(*original, STAND_IN)) {
+        state = held;
+        held.unread = NULL;
+    } else if (*original) {
+        state.unread = strdup(*original);
+        free_at_thread_exit();
+    }
+    errno = saved_errno;
+    return state;
+}
+
+char *cg_dlerror(void)
+{
+    char *original;
+    struct cg_dl_state state = take_unread(&original);
+    if (state.unread) {
+        int saved_errno = errno;
+        free(shown);
+        errno = saved_errno;
+        shown = state.unread;
+    }
+    if (state.unread_errno)
+        errno = state.unread_errno;
+    return state.unread ? state.unread : original;
+}
+
+const char *cg_last_dlerror(void)
+{
+    return shown ? shown : "";
+}
+
+struct cg_dl_state cg_dl_save(void)
+{
+    char *original;
+    return take_unread(&original);
+}
+
+void cg_dl_restore(struct cg_dl_state state)
+{
+    int saved_errno = errno;
+    real_dlerror();
+    if (state.unread) {
+        free(held.unread);
+        held = state;
+        cg_real_dlsym(RTLD_DEFAULT, STAND_IN);
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,52 @@
+/* The objects that are loaded, read straight from memory. Unlike dlsym, nothing here changes
+ * dlerror, allocates, or waits for a thread that is inside dlopen. */
+#pragma once
+
+#include "support/common.h"
+
+#include <link.h>
+
+struct cg_object {
+    const char *path; /* As the loader has it: empty for the program. */
+    uintptr_t bias, start, end;
+    const ElfW(Dyn) * dynamic;
+};
+
+struct cg_symbol {
+    void *address;
+    const char *version; /* Empty if it has none. */
+    bool indirect;       /* `address` is a resolver, which only the loader may run. */
+};
+
+/* Visits in load order until `visit` returns true, and says whether it did. */
+bool cg_each_object(bool (*visit)(const struct cg_object *object, void *context), void *context);
+
+bool cg_object_at(const void *address, struct cg_object *object);
+
+static inline bool cg_object_holds(const struct cg_object *object, const void *address)
+{
+    return (uintptr_t)address - object->start < object->end - object->start;
+}
+
+/* Finds a definition as a reference to `version` would, or the default one if that is NULL. */
+bool cg_object_symbol(const struct cg_object *object, const char *name, const char *version,
+                      struct cg_symbol *symbol);
+
+/* The first default definition in any object, whatever its scope. NULL if there is none. */
+void *cg_any_symbol(const char *name);
+
+/* The same, among the objects loaded after the one that holds this code. */
+void *cg_next_symbol(const char *name);
+
+/* The first object whose file is a version of `stem`; see cg_is_library. */
+bool cg_object_named(const char *stem, struct cg_object *object);
+
+/* Whether a path names the library `stem`, as "libcudnn.so.9" and a wheel's hashed
+ * "libcudnn-74a4c495.so.9.1.0" name "libcudnn". */
+bool cg_is_library(const char *path, const char *stem);
+
+/* Counts unloadings: while it stays the same, every address found here stays good. */
+unsigned long long cg_unload_count(void);
+
+/* The running program's file; empty if it cannot be told. */
+void cg_program_path(char *path, size_t size);

@@ -1,0 +1,113 @@
+#include "record/call.h"
+
+/* The `skip`th attachment of a kind that belongs to a parameter. */
+static const struct cg_attachment *attachment(const struct cg_call *call, int param, bool settings,
+                                              size_t skip)
+{
+    const char *next = (const char *)(call->words + cg_function_of(call)->param_count);
+    while (next < (const char *)call + call->size) {
+        const struct cg_attachment *it = (const void *)next;
+        if (it->param == param && it->settings == settings && skip-- == 0)
+            return it;
+        next += sizeof *it + cg_padded(it->size);
+    }
+    return NULL;
+}
+
+struct cg_arg cg_arg_at(const struct cg_call *call, int index)
+{
+    const struct cg_param *param = &cg_params_of(cg_function_of(call))[index];
+    struct cg_arg arg = {call, param, call->words[index], param->type, NULL, 1};
+    if (param->role == CG_ROLE_VALUE)
+        return arg;
+    const struct cg_attachment *array = attachment(call, index, false, 0);
+    arg.count = 0;
+    if (array) {
+        arg.type = array->type;
+        arg.elements = array->data;
+        arg.count = array->size / cg_kind_size(array->type.kind);
+    }
+    return arg;
+}
+
+struct cg_arg cg_arg_named(const struct cg_call *call, const char *name)
+{
+    int index = cg_param_index(cg_function_of(call), name);
+    return index < 0 ? (struct cg_arg){.call = call} : cg_arg_at(call, index);
+}
+
+cg_word cg_element(const struct cg_arg *arg, size_t index)
+{
+    const void *data = arg->elements;
+    if (!data)
+        return arg->word;
+    switch (arg->type.kind) {
+    case CG_CHAR:
+    case CG_UCHAR:
+        return ((const unsigned char *)data)[index];
+    case CG_INT:
+    case CG_ENUM:
+        return (cg_word)((const int32_t *)data)[index];
+    case CG_UINT:
+        return ((const uint32_t *)data)[index];
+    case CG_FLOAT:
+        return cg_word_of_real(((const float *)data)[index]);
+    default:
+        return ((const cg_word *)data)[index];
+    }
+}
+
+const char *cg_enum_argument(const struct cg_call *call, const char *name)
+{
+    struct cg_arg arg = cg_arg_named(call, name);
+    const struct cg_family *family = cg_family_of(cg_function_of(call));
+    const struct cg_constant *constant =
+        arg.type.kind == CG_ENUM ? cg_constant_of(family, arg.type.enum_index, (int64_t)arg.word) : NULL;
+    return constant ? constant->name : NULL;
+}
+
+struct cg_descriptor cg_descriptor_at(const struct cg_arg *arg, size_t index)
+{
+    struct cg_descriptor descriptor = {0};
+    if (!arg->param || index >= arg->count)
+        return descriptor;
+    descriptor.address = cg_element(arg, index);
+    int param = (int)(arg->param - cg_params_of(cg_function_of(arg->call)));
+    const struct cg_attachment *settings = attachment(arg->call, param, true, index);
+    if (settings) {
+        descriptor.settings = (const char *)settings->data;
+        descriptor.size = settings->size;
+    }
+    return descriptor;
+}
+
+struct cg_descriptor cg_descriptor_named(const struct cg_call *call, const char *name)
+{
+    struct cg_arg arg = cg_arg_named(call, name);
+    return cg_descriptor_at(&arg, 0);
+}
+
+const struct cg_call *cg_next_setting(const struct cg_descriptor *descriptor,
+                                      const struct cg_call *previous)
+{
+    size_t offset =
+        previous ? (size_t)((const char *)previous - descriptor->settings) + previous->size : 0;
+    return offset < descriptor->size ? (const void *)(descriptor->settings + offset) : NULL;
+}
+
+const struct cg_call *cg_setting_by(const struct cg_descriptor *descriptor, const char *function)
+{
+    const struct cg_call *it = NULL;
+    while ((it = cg_next_setting(descriptor, it)) && !cg_equal(cg_function_of(it)->name, function))
+        continue;
+    return it;
+}
+
+const struct cg_call *cg_main_setting(const struct cg_descriptor *descriptor)
+{
+    const struct cg_call *it = NULL;
+    while ((it = cg_next_setting(descriptor, it)) && cg_function_of(it)->effect != CG_EFFECT_SETS &&
+           cg_function_of(it)->effect != CG_EFFECT_FILLS)
+        continue;
+    return it;
+}

@@ -1,0 +1,187 @@
+#include "record/capture.h"
+
+#include "record/peek.h"
+#include "record/shapes.h"
+#include "record/table.h"
+
+#define MOST_ELEMENTS (1 << 22)
+#define MOST_DESCRIBED 64 /* Descriptors of one array. */
+#define LONGEST_STRING 4096
+#define SMALLEST_PAGE 4096
+/* Bounds the copying as the graph API nests tensors in operations in graphs in plans. */
+#define LARGEST_NESTED ((size_t)32 * 1024)
+
+struct job {
+    struct cg_buffer *to;
+    size_t start; /* Of the call in `to`. */
+    const struct cg_function *function;
+    const cg_word *words;
+    enum cg_capture capture;
+};
+
+static struct cg_attachment *attach(const struct job *job, struct cg_attachment header)
+{
+    struct cg_attachment *it = cg_buffer_extend(job->to, sizeof *it + cg_padded(header.size));
+    if (it)
+        *it = header;
+    return it;
+}
+
+static void attach_settings(const struct job *job, int param, cg_word address)
+{
+    struct cg_record *record = cg_table_find(address);
+    struct cg_attachment header = {.param = (uint8_t)param, .settings = true};
+    if (!record || !cg_lock(&record->lock)) {
+        attach(job, header);
+        return;
+    }
+    const struct cg_buffer *settings = &record->settings;
+    header.size = (uint32_t)settings->length;
+    /* The first setting is the creation, which at least says what kind of thing it is. */
+    if (job->capture == CG_CAPTURE_SETTING && header.size > LARGEST_NESTED)
+        header.size = ((const struct cg_call *)settings->data)->size;
+    struct cg_attachment *it = attach(job, header);
+    if (it && header.size)
+        memcpy(it->data, settings->data, header.size);
+    cg_unlock(&record->lock);
+}
+
+static bool attach_array(const struct job *job, int param, struct cg_type type, size_t count)
+{
+    size_t before = job->to->length, size = count * cg_kind_size(type.kind);
+    struct cg_attachment *it =
+        attach(job, (struct cg_attachment){(uint32_t)size, (uint8_t)param, false, type});
+    if (!it)
+        return false;
+    /* A call that ignores its count reads only the first element, which vouches for one page. */
+    if (job->capture == CG_CAPTURE_SETTING &&
+        job->words[param] % SMALLEST_PAGE + size <= SMALLEST_PAGE) {
+        memcpy(it->data, (const void *)job->words[param], size);
+    } else if (!cg_peek(it->data, job->words[param], size)) {
+        job->to->length = before;
+        return false;
+    }
+    return true;
+}
+
+/* -1 if an output that holds the count cannot be read. */
+static int64_t count_of(const struct job *job, struct cg_count count)
+{
+    if (count.param == CG_NO_PARAM)
+        return count.fixed;
+    const struct cg_param *param = &cg_params_of(job->function)[count.param];
+    cg_word word = job->words[count.param];
+    if (param->role == CG_ROLE_VALUE)
+        return (int64_t)word;
+    cg_word value = 0;
+    struct cg_arg output = {.type = param->type, .elements = &value};
+    return cg_peek(&value, word, cg_kind_size(param->type.kind)) ? (int64_t)cg_element(&output, 0)
+                                                                 : -1;
+}
+
+static int64_t length_of(const struct job *job, const struct cg_param *param)
+{
+    int64_t count = count_of(job, param->count);
+    if (param->bound.param == CG_NO_PARAM)
+        return param->bound.fixed && count > param->bound.fixed ? -1 : count;
+    /* A caller that asks for a single value need not ask how many there were. */
+    if (!job->words[param->bound.param])
+        return count > 1 ? -1 : count;
+    int64_t filled = count_of(job, param->bound);
+    return filled < count ? filled : count;
+}
+
+static struct cg_type element_type(const struct job *job, const struct cg_param *param)
+{
+    if (param->type.kind != CG_VOID)
+        return param->type;
+    int index = cg_param_index(job->function, "attributeType");
+    return index >= 0 && job->words[index] < CG_ATTRIBUTE_TYPES
+               ? cg_attribute_types[job->words[index]]
+               : param->type;
+}
+
+static void attach_elements(const struct job *job, int index, const struct cg_param *param)
+{
+    struct cg_type type = element_type(job, param);
+    int64_t count = length_of(job, param);
+    size_t offset = job->to->length + sizeof(struct cg_attachment);
+    if (type.kind == CG_VOID || count < 0 || count > MOST_ELEMENTS ||
+        !attach_array(job, index, type, (size_t)count))
+        return;
+    if (type.kind == CG_DESCRIPTOR && param->effect == CG_EFFECT_NONE)
+        for (int64_t i = 0; i < count && i < MOST_DESCRIBED; i++)
+            attach_settings(job, index, ((const cg_word *)(job->to->data + offset))[i]);
+}
+
+static void attach_string(const struct job *job, int index)
+{
+    /* In aligned steps, which never cross into a page that the string does not reach. */
+    char step[256];
+    size_t length = 0;
+    for (bool ended = false; !ended && length < LONGEST_STRING;) {
+        uintptr_t from = job->words[index] + length;
+        size_t size = sizeof step - from % sizeof step;
+        if (!cg_peek(step, from, size))
+            return;
+        size_t found = strnlen(step, size);
+        ended = found < size;
+        length += found;
+    }
+    attach_array(job, index, (struct cg_type){.kind = CG_CHAR}, length);
+}
+
+static struct cg_call *call_so_far(const struct job *job)
+{
+    struct cg_call *call = (struct cg_call *)(job->to->data + job->start);
+    call->size = (uint32_t)(job->to->length - job->start);
+    return call;
+}
+
+/* A scale is as wide as the call's tensors demand, so it is read only when one is known. */
+static void attach_scale(const struct job *job, int index)
+{
+    const struct cg_call *call = call_so_far(job);
+    for (int i = 0; i < job->function->param_count; i++) {
+        struct cg_arg arg = cg_arg_at(call, i);
+        struct cg_descriptor descriptor = cg_descriptor_at(&arg, 0);
+        struct cg_tensor tensor;
+        if (cg_tensor_of(&descriptor, &tensor)) {
+            uint8_t kind = tensor.data_type == CG_DATA_DOUBLE ? CG_DOUBLE : CG_FLOAT;
+            attach_array(job, index, (struct cg_type){.kind = kind}, 1);
+            return;
+        }
+    }
+}
+
+static void attach_param(const struct job *job, int index, const struct cg_param *param)
+{
+    bool output = param->role == CG_ROLE_OUTPUT || param->role == CG_ROLE_TEXT;
+    if (!job->words[index] || (output && job->capture != CG_CAPTURE_SUCCESS))
+        return;
+    if (param->role == CG_ROLE_VALUE) {
+        /* A setting does not hold the descriptor that it belongs to. */
+        if (param->type.kind == CG_DESCRIPTOR &&
+            (job->capture != CG_CAPTURE_SETTING || param->effect == CG_EFFECT_NONE))
+            attach_settings(job, index, job->words[index]);
+    } else if (param->role == CG_ROLE_STRING || param->role == CG_ROLE_TEXT) {
+        attach_string(job, index);
+    } else if (param->role != CG_ROLE_SCALE) {
+        attach_elements(job, index, param);
+    }
+}
+
+void cg_capture_attachments(struct cg_buffer *to, size_t start, const cg_word *words,
+                            enum cg_capture capture)
+{
+    const struct cg_function *function = cg_function_of((struct cg_call *)(to->data + start));
+    const struct cg_param *params = cg_params_of(function);
+    struct job job = {to, start, function, words, capture};
+    for (int i = 0; i < function->param_count; i++)
+        if (capture != CG_CAPTURE_SETTING || function->indirect >> i & 1)
+            attach_param(&job, i, &params[i]);
+    for (int i = 0; capture != CG_CAPTURE_SETTING && i < function->param_count; i++)
+        if (params[i].role == CG_ROLE_SCALE && words[i])
+            attach_scale(&job, i);
+    call_so_far(&job);
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "support/common.h"
+
+/* Copies memory that may not be readable: a refused call need not have touched its pointers, and
+ * an output may lie on the device. Never faults, and keeps errno. */
+bool cg_peek(void *to, uintptr_t from, size_t size);

@@ -1,0 +1,82 @@
+/* Tensors, convolutions and pooling windows, read out of the calls that set them. The 2-D, 4-D and
+ * N-D setters all come out alike. */
+#pragma once
+
+#include "record/call.h"
+#include "support/buffer.h"
+
+#define CG_MOST_DIMS 8
+
+/* The enum values that the code needs by name. They are the same in every major. */
+enum {
+    CG_DATA_FLOAT,
+    CG_DATA_DOUBLE,
+    CG_DATA_HALF,
+    CG_DATA_INT8,
+    CG_DATA_INT32,
+    CG_DATA_INT8X4,
+    CG_DATA_UINT8,
+    CG_DATA_UINT8X4,
+    CG_DATA_INT8X32,
+    CG_DATA_BFLOAT16,
+};
+enum { CG_STRIDED = -1, CG_NCHW, CG_NHWC, CG_NCHW_VECT_C };
+
+enum cg_series_kind { CG_DIMS, CG_STRIDES, CG_PADS, CG_DILATIONS, CG_WINDOW };
+
+/* One number for each dimension, whether the call takes an array or an argument apiece. */
+struct cg_series {
+    int count; /* Zero if the call has no such arguments, or they could not be read. */
+    int64_t values[CG_MOST_DIMS];
+    const char *array;        /* The parameter's name, or NULL... */
+    const char *const *names; /* ...and then each value's. */
+};
+
+struct cg_series cg_series_of(const struct cg_call *call, enum cg_series_kind kind);
+
+/* Appends the argument's name: "dimA[2]" or "h". */
+void cg_add_series_name(struct cg_buffer *text, const struct cg_series *series, int index);
+/* Appends "1,2,3". */
+void cg_add_series(struct cg_buffer *text, const struct cg_series *series);
+
+/* A tensor or a filter. Dimensions are in N, C, spatial order for every layout. */
+struct cg_tensor {
+    const struct cg_family *family;
+    int data_type, format;
+    struct cg_series dims, strides; /* No strides unless the format is CG_STRIDED. */
+};
+
+/* The dimension that lies at a place in memory order, outermost first. */
+static inline int cg_dim_at(int place, int rank, bool channels_last)
+{
+    return !channels_last || place == 0 ? place : place == rank - 1 ? 1 : place + 1;
+}
+
+struct cg_convolution {
+    const struct cg_call *setter;
+    struct cg_series pads, strides, dilations;
+    int64_t groups;
+};
+
+struct cg_pooling {
+    const struct cg_call *setter;
+    struct cg_series window, pads, strides;
+};
+
+/* Each is false if the descriptor is of another kind, or is not known to be set. */
+bool cg_tensor_of(const struct cg_descriptor *descriptor, struct cg_tensor *tensor);
+bool cg_convolution_of(const struct cg_descriptor *descriptor, struct cg_convolution *convolution);
+bool cg_pooling_of(const struct cg_descriptor *descriptor, struct cg_pooling *pooling);
+
+/* The tensor that a setter asks for, whether or not cuDNN takes it. */
+bool cg_tensor_set_by(const struct cg_call *call, struct cg_tensor *tensor);
+
+/* A graph API descriptor's type, as in "CUDNN_BACKEND_TENSOR_DESCRIPTOR"; or NULL. */
+const char *cg_graph_type_of(const struct cg_descriptor *descriptor);
+/* The value of a graph API descriptor's attribute, named without CUDNN_ATTR_. */
+struct cg_arg cg_attribute_of(const struct cg_descriptor *descriptor, const char *name);
+
+/* Appends "float". */
+void cg_add_data_type(struct cg_buffer *text, const struct cg_family *family, int data_type);
+/* Appends "float[32,64,56,56] NCHW". */
+void cg_add_tensor(struct cg_buffer *text, const struct cg_tensor *tensor);

@@ -1,0 +1,232 @@
+#include "report/lines.h"
+
+#include "report/escape.h"
+#include "report/values.h"
+#include "support/settings.h"
+
+#include <inttypes.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define FRAMES_IN_TEXT 3
+#define WRAP_COLUMN 88
+
+static const char severities[][8] = {[CG_ERROR] = "error", [CG_NOTE] = "note"};
+static const char confidences[][8] = {[CG_PROVEN] = "proven", [CG_LIKELY] = "likely", [CG_UNKNOWN] = "unknown"};
+
+struct cg_stamp cg_stamp_now(void)
+{
+    struct cg_stamp stamp = {getpid(), (int)syscall(SYS_gettid), cg_rank(), {0}};
+    clock_gettime(CLOCK_REALTIME, &stamp.time);
+    return stamp;
+}
+
+static void open_json(struct cg_buffer *out, const char *type, struct cg_stamp stamp)
+{
+    cg_addf(out, "{\"type\": \"%s\", \"pid\": %d, \"thread\": %d, \"time\": %lld.%06ld", type,
+            stamp.process, stamp.thread, (long long)stamp.time.tv_sec, stamp.time.tv_nsec / 1000);
+    if (stamp.rank >= 0)
+        cg_addf(out, ", \"rank\": %d", stamp.rank);
+}
+
+static void add_call_members(struct cg_buffer *out, const struct cg_call *call,
+                             const cg_word *result, bool with_arguments)
+{
+    cg_addf(out, "\"function\": \"%s\", \"library\": \"%s\"", cg_function_of(call)->name,
+            cg_family_of(cg_function_of(call))->node);
+    if (with_arguments) {
+        cg_add(out, ", \"args\": {");
+        cg_add_arguments(out, call, CG_STYLE_JSON);
+        cg_add(out, "}");
+    }
+    if (result) {
+        cg_add(out, ", ");
+        cg_add_result(out, cg_function_of(call), *result, CG_STYLE_JSON);
+    }
+}
+
+void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result, struct cg_format format)
+{
+    struct cg_stamp stamp = cg_stamp_now();
+    if (format.json) {
+        open_json(out, "call", stamp);
+        cg_add(out, ", ");
+        add_call_members(out, call, &result, true);
+        cg_add(out, "}\n");
+        return;
+    }
+    cg_addf(out, "cudnnguard: %d/%d %s(", stamp.process, stamp.thread, cg_function_of(call)->name);
+    cg_add_arguments(out, call, CG_STYLE_TEXT);
+    cg_add(out, ") -> ");
+    cg_add_result(out, cg_function_of(call), result, CG_STYLE_TEXT);
+    cg_add(out, "\n");
+}
+
+void cg_report_call(struct cg_report *report, const struct cg_call *call, const cg_word *result)
+{
+    struct cg_buffer text = CG_FIXED(report->call);
+    cg_addf(&text, "%s%s", cg_function_of(call)->name, result ? " -> " : " never returned");
+    if (result)
+        cg_add_result(&text, cg_function_of(call), *result, CG_STYLE_TEXT);
+
+    text = cg_buffer_on(report->arguments, sizeof report->arguments - strlen("..."), false);
+    cg_add_arguments(&text, call, CG_STYLE_BRIEF);
+    text.capacity = sizeof report->arguments;
+    cg_add(&text, text.cut ? "..." : "");
+
+    text = CG_FIXED(report->call_json);
+    add_call_members(&text, call, result, true);
+    if (text.cut) {
+        text = CG_FIXED(report->call_json);
+        add_call_members(&text, call, result, false);
+    }
+}
+
+struct cg_headline cg_headline_of(const struct cg_finding *finding)
+{
+    struct cg_headline headline = {finding->code, finding->severity, ""};
+    CG_COPY(headline.summary, finding->summary);
+    return headline;
+}
+
+void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline, struct cg_format format)
+{
+    const char *colour = !format.colour ? "" : headline->severity == CG_ERROR ? "\033[1;31m" : "\033[1;36m";
+    cg_addf(out, "cudnnguard: %s%s[%s]%s: ", colour, severities[headline->severity],
+            cg_code_name(headline->code), format.colour ? "\033[0m" : "");
+    cg_add_printable(out, headline->summary, strlen(headline->summary));
+    cg_add(out, "\n");
+}
+
+static void add_row(struct cg_buffer *out, const char *label, const char *text, size_t length)
+{
+    cg_addf(out, "  %-9s ", label);
+    cg_add_printable(out, text, length);
+    cg_add(out, "\n");
+}
+
+static void add_rows(struct cg_buffer *out, const struct cg_lines *lines, const char *first, const char *rest)
+{
+    for (const char *it = NULL; (it = cg_next_line(lines, it)); first = rest)
+        add_row(out, first, it, strlen(it));
+}
+
+/* Breaks only between arguments, so that each can be read and searched for whole. */
+static void add_wrapped_arguments(struct cg_buffer *out, const char *text)
+{
+    while (*text) {
+        size_t end = 0;
+        int depth = 0;
+        for (size_t i = 0;; i++) {
+            depth += (text[i] == '{') - (text[i] == '}');
+            bool boundary = !text[i] || (depth == 0 && i && text[i - 1] == ',' && text[i] == ' ');
+            if (boundary && (!end || i <= WRAP_COLUMN))
+                end = i;
+            if (!text[i] || (end && i > WRAP_COLUMN))
+                break;
+        }
+        add_row(out, "", text, end);
+        text += end + (text[end] == ' ');
+    }
+}
+
+static void add_frame(struct cg_buffer *out, const struct cg_frame_name *frame)
+{
+    if (*frame->function)
+        cg_addf(out, "%s (%s)", frame->function, frame->file);
+    else
+        cg_addf(out, "%s%s0x%" PRIxPTR, frame->file, *frame->file ? "+" : "", frame->offset);
+}
+
+static void add_text_report(struct cg_buffer *out, const struct cg_report *report, struct cg_format format)
+{
+    const struct cg_finding *finding = &report->finding;
+    struct cg_headline headline = cg_headline_of(finding);
+    cg_add_headline(out, &headline, format);
+    if (*report->call)
+        add_row(out, "call", report->call, strlen(report->call));
+    add_wrapped_arguments(out, report->arguments);
+    add_rows(out, &finding->evidence, finding->confidence == CG_UNKNOWN ? "seen" : confidences[finding->confidence], "");
+    add_rows(out, &finding->ruled_out, "ruled out", "");
+    add_rows(out, &finding->fixes, finding->code == CG_UNEXPLAINED ? "try" : "fix", "or");
+    /* A frame with no name says little, so beyond the first only named ones are worth a line. */
+    for (int i = 0, shown = 0; i < report->stack.count && shown < FRAMES_IN_TEXT; i++) {
+        char storage[sizeof(struct cg_frame_name) + 8];
+        struct cg_buffer frame = CG_FIXED(storage);
+        add_frame(&frame, &report->stack.frames[i]);
+        if (i == 0 || *report->stack.frames[i].function)
+            add_row(out, shown++ ? "" : "from", storage, frame.length);
+    }
+    if (report->stamp.rank >= 0)
+        cg_addf(out, "  in        rank %d, process %d\n", report->stamp.rank, report->stamp.process);
+}
+
+static void add_json_lines(struct cg_buffer *out, const char *name, const struct cg_lines *lines)
+{
+    cg_addf(out, ", \"%s\": [", name);
+    for (const char *it = NULL; (it = cg_next_line(lines, it));) {
+        cg_add(out, it == lines->text ? "" : ", ");
+        cg_add_json(out, it);
+    }
+    cg_add(out, "]");
+}
+
+static void add_json_report(struct cg_buffer *out, const struct cg_report *report)
+{
+    const struct cg_finding *finding = &report->finding;
+    open_json(out, "finding", report->stamp);
+    cg_addf(out, ", \"code\": \"%s\", \"severity\": \"%s\", \"confidence\": \"%s\", \"summary\": ",
+            cg_code_name(finding->code), severities[finding->severity], confidences[finding->confidence]);
+    cg_add_json(out, finding->summary);
+    add_json_lines(out, "evidence", &finding->evidence);
+    add_json_lines(out, "ruled_out", &finding->ruled_out);
+    add_json_lines(out, "fixes", &finding->fixes);
+    if (*report->call_json)
+        cg_addf(out, ", \"call\": {%s}", report->call_json);
+    cg_add(out, ", \"stack\": [");
+    for (int i = 0; i < report->stack.count; i++) {
+        char storage[sizeof(struct cg_frame_name) + 8];
+        struct cg_buffer frame = CG_FIXED(storage);
+        add_frame(&frame, &report->stack.frames[i]);
+        cg_add(out, i ? ", " : "");
+        cg_add_json(out, storage);
+    }
+    cg_add(out, "]}\n");
+}
+
+void cg_add_report(struct cg_buffer *out, const struct cg_report *report, struct cg_format format)
+{
+    if (format.json)
+        add_json_report(out, report);
+    else
+        add_text_report(out, report, format);
+}
+
+void cg_add_warning(struct cg_buffer *out, const char *message, struct cg_format format)
+{
+    if (format.json) {
+        open_json(out, "warning", cg_stamp_now());
+        cg_add(out, ", \"message\": ");
+        cg_add_json(out, message);
+        cg_add(out, "}\n");
+    } else {
+        cg_add(out, "cudnnguard: warning: ");
+        cg_add_printable(out, message, strlen(message));
+        cg_add(out, "\n");
+    }
+}
+
+void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headline,
+                         unsigned long count, struct cg_format format)
+{
+    if (format.json) {
+        open_json(out, "repeat", cg_stamp_now());
+        cg_addf(out, ", \"code\": \"%s\", \"count\": %lu, \"summary\": ", cg_code_name(headline->code), count);
+        cg_add_json(out, headline->summary);
+        cg_add(out, "}\n");
+    } else {
+        cg_addf(out, "cudnnguard: seen %lu times, shown once: ", count);
+        cg_add_printable(out, headline->summary, strlen(headline->summary));
+        cg_add(out, "\n");
+    }
+}

@@ -1,0 +1,49 @@
+/* The log's entries, as text and as JSON Lines. docs/log.md describes both. */
+#pragma once
+
+#include "diagnose/finding.h"
+#include "facts/stack.h"
+#include "record/call.h"
+
+struct cg_format {
+    bool json, colour;
+};
+
+/* Who and when. */
+struct cg_stamp {
+    int process, thread, rank; /* The rank is -1 outside a distributed job. */
+    struct timespec time;
+};
+struct cg_stamp cg_stamp_now(void);
+
+/* A finding with its circumstances. It points to nothing that can go away. */
+struct cg_report {
+    struct cg_finding finding;
+    struct cg_stamp stamp;
+    char call[160];       /* The function and how it ended; empty if there was no call. */
+    char arguments[1024];
+    char call_json[4096]; /* The members of an object. */
+    struct cg_stack stack;
+};
+
+/* `result` is NULL for a call that never returned. */
+void cg_report_call(struct cg_report *report, const struct cg_call *call, const cg_word *result);
+
+/* Each appends whole lines. None allocates unless `out` does, apart from cg_add_call_line. */
+void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result, struct cg_format format);
+void cg_add_report(struct cg_buffer *out, const struct cg_report *report, struct cg_format format);
+void cg_add_warning(struct cg_buffer *out, const char *message, struct cg_format format);
+
+/* A finding's first line, and what is needed to repeat it. */
+struct cg_headline {
+    enum cg_code code;
+    enum cg_severity severity;
+    char summary[sizeof((struct cg_finding *)0)->summary];
+};
+struct cg_headline cg_headline_of(const struct cg_finding *finding);
+void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline, struct cg_format format);
+void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headline,
+                         unsigned long count, struct cg_format format);
+
+/* Room for any report in either format. */
+#define CG_LONGEST_REPORT (96 * 1024)

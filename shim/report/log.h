@@ -1,0 +1,28 @@
+/* The process's one log. Writing never raises a signal, changes errno, or fails the caller. */
+#pragma once
+
+#include "report/lines.h"
+#include "support/settings.h"
+
+/* The settings, read from the environment at first use and warned about once. */
+const struct cg_settings *cg_log_settings(void);
+
+/* For the next entry, which must be passed to cg_log_write. */
+struct cg_format cg_log_format(void);
+
+/* One write, so that entries of several threads or ranks do not mix. An entry that is `vital` goes
+ * to standard error if the file cannot take it. */
+void cg_log_write(const struct cg_buffer *entry, bool vital);
+
+/* Whatever the settings say. */
+void cg_write_to_stderr(const struct cg_buffer *entry);
+
+void cg_log_warn(const char *message);
+
+/* Whether entries go where the program's own messages do. */
+bool cg_log_is_stderr(void);
+
+/* At start-up: if descriptor 2 is closed now, whatever takes its place is not standard error. */
+void cg_log_note_stderr(void);
+
+void cg_log_after_fork(void);

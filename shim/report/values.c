@@ -1,0 +1,282 @@
+#include "report/values.h"
+
+#include "record/shapes.h"
+#include "report/escape.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const size_t most_elements[] = {
+    [CG_STYLE_TEXT] = 256, [CG_STYLE_BRIEF] = 12, [CG_STYLE_JSON] = SIZE_MAX};
+
+static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
+                           enum cg_style style);
+
+static void add_real(struct cg_buffer *out, double value, bool single)
+{
+    /* The shortest form that reads back the same. */
+    char text[32];
+    for (int digits = 6; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        double read = strtod(text, NULL);
+        if (single ? (float)read == (float)value : read == value)
+            break;
+    }
+    char *comma = strchr(text, ','); /* The program's locale may write one. */
+    if (comma)
+        *comma = '.';
+    cg_add(out, text);
+}
+
+void cg_add_scalar(struct cg_buffer *out, const struct cg_family *family, struct cg_type type,
+                   cg_word value, enum cg_style style)
+{
+    const char *quote = style == CG_STYLE_JSON ? "\"" : "";
+    const struct cg_constant *constant;
+    switch (type.kind) {
+    case CG_FLOAT:
+    case CG_DOUBLE:
+        quote = isfinite(cg_real_of_word(value)) ? "" : quote;
+        cg_add(out, quote);
+        add_real(out, cg_real_of_word(value), type.kind == CG_FLOAT);
+        cg_add(out, quote);
+        break;
+    case CG_ENUM:
+        constant = cg_constant_of(family, type.enum_index, (int64_t)value);
+        cg_add(out, quote);
+        if (constant)
+            cg_add(out, constant->name);
+        else
+            cg_addf(out, "%s(%d)", cg_enums[type.enum_index].name, (int)value);
+        cg_add(out, quote);
+        break;
+    case CG_POINTER:
+    case CG_DESCRIPTOR:
+        if (value)
+            cg_addf(out, "%s0x%" PRIx64 "%s", quote, value, quote);
+        else
+            cg_add(out, *quote ? "null" : "NULL");
+        break;
+    case CG_ULONG:
+        cg_addf(out, "%" PRIu64, value);
+        break;
+    default:
+        cg_add_integer(out, (int64_t)value);
+    }
+}
+
+static void add_element(struct cg_buffer *out, const struct cg_arg *arg, size_t index,
+                        enum cg_style style)
+{
+    struct cg_descriptor descriptor = {0};
+    /* What a call has just created is known only by its address. */
+    if (arg->type.kind == CG_DESCRIPTOR && arg->param->effect != CG_EFFECT_CREATES)
+        descriptor = cg_descriptor_at(arg, index);
+    if (!descriptor.address) {
+        cg_add_scalar(out, cg_family_of(cg_function_of(arg->call)), arg->type, cg_element(arg, index), style);
+        return;
+    }
+    if (style != CG_STYLE_JSON) {
+        add_descriptor(out, &descriptor, style);
+        return;
+    }
+    char storage[256];
+    struct cg_buffer text = CG_GROWING(storage);
+    add_descriptor(&text, &descriptor, CG_STYLE_TEXT);
+    cg_add_json_string(out, text.data, text.length);
+    cg_buffer_free(&text);
+}
+
+static void add_value(struct cg_buffer *out, const struct cg_arg *arg, enum cg_style style,
+                      bool unwrap_single)
+{
+    const struct cg_param *param = arg->param;
+    if (param->role != CG_ROLE_VALUE && !arg->elements) {
+        cg_add_scalar(out, NULL, (struct cg_type){.kind = CG_POINTER}, arg->word, style);
+    } else if (param->role == CG_ROLE_STRING || param->role == CG_ROLE_TEXT) {
+        cg_add_json_string(out, arg->elements, arg->count);
+    } else if (arg->count == 1 && (unwrap_single || (param->count.param == CG_NO_PARAM))) {
+        add_element(out, arg, 0, style);
+    } else {
+        cg_add(out, "[");
+        for (size_t i = 0; i < arg->count && i < most_elements[style]; i++) {
+            cg_add(out, i ? "," : "");
+            add_element(out, arg, i, style);
+        }
+        if (arg->count > most_elements[style])
+            cg_addf(out, ",... %zu in all", arg->count);
+        cg_add(out, "]");
+    }
+}
+
+static void add_separator(struct cg_buffer *out, size_t start)
+{
+    cg_add(out, out->length > start ? ", " : "");
+}
+
+static bool is_bare_address(const struct cg_arg *arg)
+{
+    return arg->word && (arg->param->role == CG_ROLE_VALUE ? arg->type.kind == CG_POINTER
+                                                           : arg->param->role == CG_ROLE_OUTPUT);
+}
+
+/* With `as_setting`, leaves out what is no property of the descriptor that the call sets. */
+static void add_named_values(struct cg_buffer *out, size_t start, const struct cg_call *call,
+                             enum cg_style style, bool as_setting)
+{
+    for (int i = 0; i < cg_function_of(call)->param_count; i++) {
+        struct cg_arg arg = cg_arg_at(call, i);
+        bool subject = arg.param->effect == CG_EFFECT_SETS;
+        if (as_setting ? arg.param->effect != CG_EFFECT_NONE || is_bare_address(&arg)
+                       : style == CG_STYLE_BRIEF && (is_bare_address(&arg) || (subject && arg.word)))
+            continue;
+        add_separator(out, start);
+        cg_add(out, style == CG_STYLE_JSON ? "\"" : "");
+        cg_add(out, arg.param->name);
+        cg_add(out, style == CG_STYLE_JSON ? "\": " : "=");
+        add_value(out, &arg, style, false);
+    }
+}
+
+void cg_add_arguments(struct cg_buffer *out, const struct cg_call *call, enum cg_style style)
+{
+    add_named_values(out, out->length, call, style, false);
+}
+
+static void add_labelled_series(struct cg_buffer *out, const char *label, const struct cg_series *series)
+{
+    cg_add(out, label);
+    cg_add_series(out, series);
+}
+
+static void add_enum_argument(struct cg_buffer *out, const struct cg_call *call, const char *name)
+{
+    struct cg_arg arg = cg_arg_named(call, name);
+    if (arg.param) {
+        cg_add(out, ", ");
+        add_element(out, &arg, 0, CG_STYLE_TEXT);
+    }
+}
+
+static void add_convolution(struct cg_buffer *out, const struct cg_descriptor *descriptor,
+                            const struct cg_convolution *it)
+{
+    add_labelled_series(out, "{pad ", &it->pads);
+    add_labelled_series(out, ", stride ", &it->strides);
+    add_labelled_series(out, ", dilation ", &it->dilations);
+    cg_addf(out, ", groups %" PRId64 ", ", it->groups);
+    cg_add_data_type(out, cg_family_of(cg_function_of(it->setter)), (int)cg_integer(it->setter, "computeType"));
+    for (const struct cg_call *setting = NULL; (setting = cg_next_setting(descriptor, setting));) {
+        add_enum_argument(out, setting, "mode");
+        add_enum_argument(out, setting, "mathType");
+        add_enum_argument(out, setting, "reorderType");
+    }
+    cg_add(out, "}");
+}
+
+static void add_pooling(struct cg_buffer *out, const struct cg_pooling *it)
+{
+    add_labelled_series(out, "{window ", &it->window);
+    add_labelled_series(out, ", pad ", &it->pads);
+    add_labelled_series(out, ", stride ", &it->strides);
+    add_enum_argument(out, it->setter, "mode");
+    add_enum_argument(out, it->setter, "maxpoolingNanOpt");
+    cg_add(out, "}");
+}
+
+/* Drops the words of `name` that `kind` begins with: in a CONVOLUTION, CONVOLUTION_PRE_PADDINGS is
+ * PRE_PADDINGS. */
+static const char *without_kind(const char *name, const char *kind)
+{
+    const char *rest = name;
+    for (size_t i = 0; name[i] && name[i] == kind[i]; i++)
+        if (name[i] == '_')
+            rest = name + i + 1;
+    return rest;
+}
+
+/* "OPERATION_CONVOLUTION_FORWARD{X=float[...] NCHW, ...}" */
+static void add_graph_descriptor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
+                                 const char *type, enum cg_style style)
+{
+    const char *kind = type + strlen("CUDNN_BACKEND_"), *suffix = strstr(kind, "_DESCRIPTOR");
+    cg_add_part(out, kind, suffix ? (size_t)(suffix - kind) : strlen(kind));
+    cg_add(out, "{");
+    size_t start = out->length;
+    for (const struct cg_call *it = NULL; (it = cg_next_setting(descriptor, it));) {
+        struct cg_arg values = cg_arg_named(it, "arrayOfElements");
+        const char *name = cg_enum_argument(it, "attributeName");
+        if (!values.param)
+            continue;
+        add_separator(out, start);
+        if (name)
+            cg_addf(out, "%s=", without_kind(name + strlen("CUDNN_ATTR_"), kind));
+        else
+            cg_addf(out, "attribute %" PRId64 "=", cg_integer(it, "attributeName"));
+        add_value(out, &values, style, true);
+    }
+    cg_add(out, "}");
+}
+
+static void add_tensor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
+                       const struct cg_tensor *tensor)
+{
+    struct cg_arg id = cg_attribute_of(descriptor, "TENSOR_UNIQUE_ID");
+    struct cg_arg is_virtual = cg_attribute_of(descriptor, "TENSOR_IS_VIRTUAL");
+    cg_add_tensor(out, tensor);
+    if (id.count)
+        cg_addf(out, " uid %" PRId64, (int64_t)cg_element(&id, 0));
+    if (is_virtual.count && cg_element(&is_virtual, 0))
+        cg_add(out, " virtual");
+}
+
+static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
+                           enum cg_style style)
+{
+    const struct cg_call *setter = cg_main_setting(descriptor);
+    const char *graph_type = cg_graph_type_of(descriptor);
+    union {
+        struct cg_tensor tensor;
+        struct cg_convolution convolution;
+        struct cg_pooling pooling;
+    } view;
+    if (cg_tensor_of(descriptor, &view.tensor)) {
+        add_tensor(out, descriptor, &view.tensor);
+    } else if (cg_convolution_of(descriptor, &view.convolution)) {
+        add_convolution(out, descriptor, &view.convolution);
+    } else if (cg_pooling_of(descriptor, &view.pooling)) {
+        add_pooling(out, &view.pooling);
+    } else if (graph_type) {
+        add_graph_descriptor(out, descriptor, graph_type, style);
+    } else if (setter && !setter->failed && cg_function_of(setter)->effect == CG_EFFECT_SETS) {
+        cg_add(out, "{");
+        size_t start = out->length;
+        for (const struct cg_call *it = NULL; (it = cg_next_setting(descriptor, it));)
+            add_named_values(out, start, it, style, true);
+        cg_add(out, "}");
+    } else if (setter) {
+        cg_addf(out, "0x%" PRIx64 " (%s %s)", descriptor->address,
+                setter->failed ? "refused by" : "filled by", cg_function_of(setter)->name);
+    } else {
+        cg_addf(out, "0x%" PRIx64 " (%s)", descriptor->address, descriptor->size ? "not set" : "untracked");
+    }
+}
+
+void cg_add_result(struct cg_buffer *out, const struct cg_function *function, cg_word result,
+                   enum cg_style style)
+{
+    bool json = style == CG_STYLE_JSON;
+    if (json)
+        cg_add(out, function->returns_status ? "\"status\": " : "\"status\": null, \"status_code\": null, \"result\": ");
+    if (function->result.kind == CG_VOID)
+        cg_add(out, json ? "null" : "void");
+    else
+        cg_add_scalar(out, cg_family_of(function), function->result, result, style);
+    if (function->returns_status) {
+        cg_add(out, json ? ", \"status_code\": " : " (");
+        cg_add_integer(out, (int)result);
+        cg_add(out, json ? "" : ")");
+    }
+}

@@ -1,0 +1,22 @@
+/* Arguments and results as people and programs read them. */
+#pragma once
+
+#include "record/call.h"
+#include "support/buffer.h"
+
+enum cg_style {
+    CG_STYLE_TEXT,
+    CG_STYLE_BRIEF, /* For a finding: fewer elements, and no bare addresses. */
+    CG_STYLE_JSON,
+};
+
+void cg_add_scalar(struct cg_buffer *out, const struct cg_family *family, struct cg_type type,
+                   cg_word value, enum cg_style style);
+
+/* "name=value, ...", or the members of a JSON object. */
+void cg_add_arguments(struct cg_buffer *out, const struct cg_call *call, enum cg_style style);
+
+/* "CUDNN_STATUS_BAD_PARAM (2000)", or the JSON members "status" and "status_code"; for a function
+ * that returns something else, that value, as the member "result". */
+void cg_add_result(struct cg_buffer *out, const struct cg_function *function, cg_word result,
+                   enum cg_style style);

@@ -1,0 +1,114 @@
+#include "support/buffer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+bool cg_buffer_grow(struct cg_buffer *buffer, size_t extra)
+{
+    size_t capacity = (buffer->length + extra) * 2 + 16;
+    char *data = NULL;
+    if (buffer->grows) {
+        int saved_errno = errno;
+        data = realloc(buffer->on_heap ? buffer->data : NULL, capacity);
+        errno = saved_errno;
+    }
+    if (!data) {
+        buffer->cut = true;
+        return false;
+    }
+    if (!buffer->on_heap && buffer->length)
+        memcpy(data, buffer->data, buffer->length);
+    buffer->data = data;
+    buffer->capacity = capacity;
+    buffer->on_heap = true;
+    return true;
+}
+
+void cg_buffer_free(struct cg_buffer *buffer)
+{
+    int saved_errno = errno;
+    if (buffer->on_heap)
+        free(buffer->data);
+    errno = saved_errno;
+    *buffer = (struct cg_buffer){.grows = buffer->grows};
+}
+
+void cg_add_part(struct cg_buffer *text, const char *string, size_t length)
+{
+    if (length >= text->capacity - text->length && !cg_buffer_grow(text, length))
+        length = text->capacity - text->length - 1;
+    memcpy(text->data + text->length, string, length);
+    text->length += length;
+    text->data[text->length] = '\0';
+}
+
+void cg_add(struct cg_buffer *text, const char *string)
+{
+    cg_add_part(text, string, strlen(string));
+}
+
+void cg_vaddf(struct cg_buffer *text, const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    size_t room = text->capacity - text->length;
+    int needed = vsnprintf(text->data + text->length, room, format, arguments);
+    size_t length = needed < 0 ? 0 : (size_t)needed;
+    if (length >= room) {
+        if (cg_buffer_grow(text, length))
+            vsnprintf(text->data + text->length, length + 1, format, again);
+        else
+            length = room - 1;
+    }
+    va_end(again);
+    text->length += length;
+}
+
+void cg_addf(struct cg_buffer *text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    cg_vaddf(text, format, arguments);
+    va_end(arguments);
+}
+
+/* The call log is mostly integers, and printf is several times slower. */
+void cg_add_integer(struct cg_buffer *text, int64_t value)
+{
+    char digits[20];
+    size_t start = sizeof digits;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest);
+    if (value < 0)
+        digits[--start] = '-';
+    cg_add_part(text, digits + start, sizeof digits - start);
+}
+
+void cg_add_shell_word(struct cg_buffer *text, const char *word, size_t length)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+";
+    bool quoted = length == 0 || strspn(word, plain) < length;
+    cg_add(text, quoted ? "'" : "");
+    for (size_t i = 0; i < length; i++) {
+        if (word[i] == '\'')
+            cg_add(text, "'\\''");
+        else
+            cg_add_part(text, word + i, 1);
+    }
+    cg_add(text, quoted ? "'" : "");
+}
+
+bool cg_format(char *to, size_t size, const char *format, ...)
+{
+    struct cg_buffer text = cg_buffer_on(to, size, false);
+    va_list arguments;
+    va_start(arguments, format);
+    cg_vaddf(&text, format, arguments);
+    va_end(arguments);
+    return !text.cut;
+}

@@ -1,0 +1,49 @@
+/* Text or bytes under construction. Running out of room cuts the content; nothing fails. */
+#pragma once
+
+#include "support/common.h"
+
+#include <stdarg.h>
+
+struct cg_buffer {
+    char *data;
+    size_t length, capacity;
+    bool grows;   /* May move to the heap. A buffer that cannot is safe in a signal handler. */
+    bool on_heap;
+    bool cut;     /* Something did not fit. */
+};
+
+static inline struct cg_buffer cg_buffer_on(char *storage, size_t size, bool grows)
+{
+    storage[0] = '\0';
+    return (struct cg_buffer){.data = storage, .capacity = size, .grows = grows};
+}
+#define CG_FIXED(array) cg_buffer_on(array, sizeof(array), false)
+/* Starts on `array`; needs cg_buffer_free. */
+#define CG_GROWING(array) cg_buffer_on((char *)(array), sizeof(array), true)
+
+bool cg_buffer_grow(struct cg_buffer *buffer, size_t extra);
+void cg_buffer_free(struct cg_buffer *buffer);
+
+/* Appends `size` bytes for the caller to fill, or returns NULL. Earlier content may move. */
+static inline void *cg_buffer_extend(struct cg_buffer *buffer, size_t size)
+{
+    if (CG_UNLIKELY(size >= buffer->capacity - buffer->length) && !cg_buffer_grow(buffer, size))
+        return NULL;
+    buffer->length += size;
+    return buffer->data + buffer->length - size;
+}
+
+/* These keep the text terminated. */
+void cg_add_part(struct cg_buffer *text, const char *string, size_t length);
+void cg_add(struct cg_buffer *text, const char *string);
+void cg_addf(struct cg_buffer *text, const char *format, ...) CG_PRINTF(2);
+void cg_vaddf(struct cg_buffer *text, const char *format, va_list arguments);
+void cg_add_integer(struct cg_buffer *text, int64_t value);
+
+/* Appends a string as one word of a shell command. */
+void cg_add_shell_word(struct cg_buffer *text, const char *word, size_t length);
+
+/* Formats into an array. False if the text was cut. */
+bool cg_format(char *to, size_t size, const char *format, ...) CG_PRINTF(3);
+#define CG_FORMAT(array, ...) cg_format(array, sizeof(array), __VA_ARGS__)

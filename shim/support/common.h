@@ -1,0 +1,61 @@
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <time.h>
+
+#define CG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define CG_EXPORT __attribute__((visibility("default")))
+#define CG_COLD __attribute__((cold, noinline))
+#define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+#define CG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* The default TLS model calls into the loader, and may allocate, on access. */
+#define CG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* Longer paths are cut. PATH_MAX would cost too much of a small thread stack. */
+#define CG_PATH 1024
+
+/* Any function. */
+typedef void (*cg_code)(void);
+
+static inline bool cg_equal(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+static inline bool cg_starts(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline const char *cg_base_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The length of a path's folder, for "%.*s". */
+static inline int cg_folder_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? (int)(slash - path) : 0;
+}
+
+/* Copies at most `length` bytes of a string, cut to fit and always terminated. */
+static inline void cg_copy_part(char *to, size_t size, const char *from, size_t length)
+{
+    length = strnlen(from, length < size ? length : size - 1);
+    memmove(to, from, length);
+    to[length] = '\0';
+}
+#define CG_COPY(array, from) cg_copy_part(array, sizeof(array), from, SIZE_MAX)
+
+/* Seconds on a clock that only runs forward. */
+static inline double cg_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}

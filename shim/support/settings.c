@@ -1,0 +1,183 @@
+#include "support/settings.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define PREFIX "CUDNNGUARD_"
+
+static size_t trim(const char **text, size_t length)
+{
+    for (; length && isspace((unsigned char)**text); length--)
+        ++*text;
+    while (length && isspace((unsigned char)(*text)[length - 1]))
+        length--;
+    return length;
+}
+
+static bool parse_log(struct cg_settings *settings, const char *value)
+{
+    static const struct {
+        char word[8];
+        enum cg_log log;
+    } words[] = {
+        {"errors", CG_LOG_ERRORS}, {"calls", CG_LOG_CALLS}, {"off", CG_LOG_OFF},
+        {"on", CG_LOG_ERRORS},     {"1", CG_LOG_ERRORS},    {"0", CG_LOG_OFF},
+        {"true", CG_LOG_ERRORS},   {"false", CG_LOG_OFF},   {"yes", CG_LOG_ERRORS},
+        {"no", CG_LOG_OFF},
+    };
+    for (size_t i = 0; i < CG_COUNT(words); i++) {
+        if (strcasecmp(value, words[i].word) == 0) {
+            settings->log = words[i].log;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_format(struct cg_settings *settings, const char *value)
+{
+    bool json = strcasecmp(value, "json") == 0;
+    if (!json && strcasecmp(value, "text") != 0)
+        return false;
+    settings->json = json;
+    return true;
+}
+
+static bool parse_log_file(struct cg_settings *settings, const char *value)
+{
+    CG_COPY(settings->log_file, value);
+    return true;
+}
+
+static bool parse_filter(struct cg_settings *settings, const char *value)
+{
+    for (const char *c = value; *c; c++)
+        if (!isalnum((unsigned char)*c) && !strchr("_*?[]!^-, \t", *c))
+            return false;
+    CG_COPY(settings->filter, strcasecmp(value, "all") == 0 ? "" : value);
+    return true;
+}
+
+const struct cg_variable cg_variables[CG_VARIABLES] = {
+    {PREFIX "LOG", "--log", "errors, calls or off",
+     "errors (findings only; the default), calls (every call too) or off", parse_log},
+    {PREFIX "LOG_FILE", "--log-file", "a path of under 1024 bytes",
+     "append to this file; %p is the process id, %h the host, %r the rank", parse_log_file},
+    {PREFIX "FORMAT", "--format", "text or json", "text (the default) or json, for JSON Lines",
+     parse_format},
+    {PREFIX "FILTER", "--filter", "comma-separated globs, as in cudnn*,-*Descriptor",
+     "which calls to log, as in 'cudnn*,-*Descriptor'", parse_filter},
+};
+
+bool cg_settings_set(struct cg_settings *settings, const struct cg_variable *variable,
+                     const char *value)
+{
+    char trimmed[CG_PATH];
+    size_t length = trim(&value, strlen(value));
+    cg_copy_part(trimmed, sizeof trimmed, value, length);
+    return length == 0 || (length < sizeof trimmed && variable->parse(settings, trimmed));
+}
+
+/* Applies one NAME=VALUE entry, or says in `problem` what is wrong with it. */
+static void apply(struct cg_settings *settings, const char *entry, struct cg_buffer *problem)
+{
+    size_t length = strcspn(entry, "=");
+    const char *value = entry + length + (entry[length] == '=');
+    for (const struct cg_variable *it = cg_variables; it < cg_variables + CG_VARIABLES; it++) {
+        if (strlen(it->name) != length || !cg_starts(entry, it->name))
+            continue;
+        if (!cg_settings_set(settings, it, value))
+            cg_addf(problem, "ignoring %.100s: it takes %s", entry, it->accepted);
+        return;
+    }
+    cg_addf(problem, "ignoring the unknown variable %.*s: the known ones are",
+            length < 100 ? (int)length : 100, entry);
+    for (size_t i = 0; i < CG_VARIABLES; i++)
+        cg_addf(problem, "%s %s", i ? "," : "", cg_variables[i].name);
+}
+
+void cg_settings_read(struct cg_settings *settings, char *const *environment,
+                      void (*warn)(const char *message))
+{
+    *settings = (struct cg_settings){0};
+    /* Two passes, because the good entries say where a warning goes. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (char *const *entry = environment; entry && *entry; entry++) {
+            if (!cg_starts(*entry, PREFIX))
+                continue;
+            char message[400];
+            struct cg_buffer problem = CG_FIXED(message);
+            apply(settings, *entry, &problem);
+            if (pass == 1 && problem.length)
+                warn(message);
+        }
+    }
+}
+
+bool cg_filter_passes(const char *filter, const char *function)
+{
+    bool passes = true, first = true;
+    while (*filter) {
+        const char *start = filter;
+        size_t span = strcspn(filter, ",");
+        size_t length = trim(&start, span);
+        filter += span + (filter[span] == ',');
+        if (length == 0)
+            continue;
+        bool excludes = *start == '-';
+        char glob[128];
+        cg_copy_part(glob, sizeof glob, start + excludes, length - excludes);
+        /* A list that opens with an exclusion starts from all calls, any other from none. */
+        if (first)
+            passes = excludes;
+        first = false;
+        if (fnmatch(glob, function, FNM_CASEFOLD) == 0)
+            passes = !excludes;
+    }
+    return passes;
+}
+
+int cg_rank(void)
+{
+    static const char *const names[] = {"RANK", "PADDLE_TRAINER_ID", "SLURM_PROCID",
+                                        "OMPI_COMM_WORLD_RANK"};
+    for (size_t i = 0; i < CG_COUNT(names); i++) {
+        const char *value = getenv(names[i]);
+        if (!value)
+            continue;
+        char *end;
+        long rank = strtol(value, &end, 10);
+        if (end != value && end[strspn(end, " \t\r\n")] == '\0' && rank >= 0 && rank <= INT_MAX)
+            return (int)rank;
+    }
+    return -1;
+}
+
+void cg_expand_log_file(struct cg_buffer *path, const char *pattern)
+{
+    for (const char *c = pattern; *c; c++) {
+        if (c[0] != '%' || !c[1] || !strchr("phr%", c[1])) {
+            cg_add_part(path, c, 1);
+            continue;
+        }
+        struct utsname host;
+        switch (*++c) {
+        case 'p':
+            cg_add_integer(path, getpid());
+            break;
+        case 'h':
+            cg_add(path, uname(&host) == 0 ? host.nodename : "unknown");
+            break;
+        case 'r':
+            cg_add_integer(path, cg_rank() < 0 ? 0 : cg_rank());
+            break;
+        default:
+            cg_add(path, "%");
+        }
+    }
+}

@@ -1,0 +1,39 @@
+/* The CUDNNGUARD_ variables, which `cudnnguard run` also offers as flags. */
+#pragma once
+
+#include "support/buffer.h"
+
+enum cg_log { CG_LOG_ERRORS, CG_LOG_CALLS, CG_LOG_OFF };
+
+struct cg_settings {
+    enum cg_log log;
+    bool json;
+    char log_file[CG_PATH]; /* With its % patterns; empty for standard error. */
+    char filter[CG_PATH];
+};
+
+struct cg_variable {
+    const char *name, *flag;
+    const char *accepted; /* Completes "it takes ...". */
+    const char *help;
+    bool (*parse)(struct cg_settings *settings, const char *value);
+};
+
+#define CG_VARIABLES 4
+extern const struct cg_variable cg_variables[CG_VARIABLES];
+
+/* False, with `settings` unchanged, for a value that the variable does not take. */
+bool cg_settings_set(struct cg_settings *settings, const struct cg_variable *variable,
+                     const char *value);
+
+/* Reads an environment block. Each bad entry is one call of `warn`, after all good ones count. */
+void cg_settings_read(struct cg_settings *settings, char *const *environment,
+                      void (*warn)(const char *message));
+
+bool cg_filter_passes(const char *filter, const char *function);
+
+/* Fills in %p, %h, %r and %%. */
+void cg_expand_log_file(struct cg_buffer *path, const char *pattern);
+
+/* This process's rank in a distributed job, or -1. */
+int cg_rank(void);

@@ -1,0 +1,26 @@
+/* Every version is one int, major * 10000 + minor * 100 + patch, and zero when unknown. */
+#pragma once
+
+#include "support/common.h"
+
+#define CG_VERSION(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+
+static inline int cg_major(int version)
+{
+    return version / 10000;
+}
+
+/* From the encodings of cudnnGetVersion and of cuDriverGetVersion. */
+int cg_version_of_cudnn(long number);
+int cg_version_of_cuda(long number);
+
+/* Reads up to three numbers, as in "9.10.2", "9_10_2" or "9, 10, 2". Says how many in `parts`. */
+int cg_parse_version(const char *text, int *parts);
+
+struct cg_version_text {
+    char text[16];
+};
+struct cg_version_text cg_version_text(int version, bool with_patch);
+/* Both last until the end of the full expression. */
+#define CG_CUDNN_TEXT(version) (cg_version_text(version, true).text)
+#define CG_CUDA_TEXT(version) (cg_version_text(version, false).text)

@@ -1,0 +1,103 @@
+"""The releases that the API description is read from."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+
+from stacks import STACKS
+
+_CUDNN = "#include <cudnn.h>\n"
+# The internal macro uncovers the older variants of a function that the library still exports.
+_RUNTIME = """
+#define __CUDA_API_VERSION_INTERNAL
+#include <cuda_runtime_api.h>
+#include <cuda_profiler_api.h>
+"""
+_GRAPHICS = """
+#include <cuda_gl_interop.h>
+#include <cuda_egl_interop.h>
+#include <cuda_vdpau_interop.h>
+"""
+# The one function that only the unobtainable profiler header declares, from its manual page.
+_OLD_PROFILER = """
+#if CUDART_VERSION < 12000
+extern "C" cudaError_t cudaProfilerInitialize(const char *configFile, const char *outputFile,
+                                              cudaOutputMode_t outputMode);
+#endif
+"""
+
+
+def _compiler_entry_points(folders: list[Path]) -> str:
+    """These headers parse only under nvcc, so lift the declarations out of them."""
+    source = "#include <cuda_runtime_api.h>\n"
+    for header in ("crt/host_runtime.h", "crt/device_functions.h"):
+        text = next(f / header for f in folders if (f / header).exists()).read_text()
+        for match in re.finditer(r'^extern (?:"C")?([^;{#(]*\b__cuda\w+\([^;{]*\);)', text, re.M):
+            source += f'extern "C" {match.group(1)}\n'
+    return source
+
+
+def exported_functions(path: Path) -> set[str]:
+    with path.open("rb") as file:
+        table = next(ELFFile(file).iter_sections("SHT_DYNSYM"))
+        return {
+            symbol.name
+            for symbol in table.iter_symbols()
+            if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_shndx"] != "SHN_UNDEF"
+        }
+
+
+@dataclass(frozen=True)
+class Release:
+    version: str
+    soname: str
+    stack: str  # Holds the library.
+    header_stacks: tuple[str, ...]  # Searched in this order.
+
+    @property
+    def library(self) -> str:
+        return self.soname[len("lib") :].split(".")[0]
+
+    def path(self) -> Path:
+        return STACKS[self.stack].install().library(self.soname)
+
+    def include_folders(self) -> list[Path]:
+        return [f for name in self.header_stacks for f in STACKS[name].install().folders("include")]
+
+    def sources(self) -> list[str]:
+        """C++ sources that between them declare the library's functions."""
+        if self.library == "cudnn":
+            return [_CUDNN]
+        return [_RUNTIME + _OLD_PROFILER, _GRAPHICS, _compiler_entry_points(self.include_folders())]
+
+    def parts(self) -> dict[str, str]:
+        """The sub-library that exports each function."""
+        major = self.soname.rpartition(".")[2]
+        return {
+            function: path.name[len("libcudnn_") :].split(".")[0]
+            for path in sorted(self.path().parent.glob(f"lib{self.library}_*.so.{major}"))
+            for function in exported_functions(path)
+        }
+
+
+# No package offers the headers of runtime 10.2 or the profiler header of 11, so each borrows the
+# next major's. Oldest first.
+RELEASES = (
+    Release("7.6.5", "libcudnn.so.7", "cudnn7", ("cudnn7", "runtime11")),
+    Release("8.2.1", "libcudnn.so.8", "cudnn8", ("cudnn8", "runtime11")),
+    Release("8.9.7", "libcudnn.so.8", "cudnn8.9", ("cudnn8.9", "runtime12")),
+    Release("9.1.0", "libcudnn.so.9", "cudnn9.1", ("cudnn9.1", "runtime12")),
+    Release("9.10.2", "libcudnn.so.9", "cudnn9.10", ("cudnn9.10", "runtime12")),
+    Release("9.19.0", "libcudnn.so.9", "cudnn9", ("cudnn9",)),
+    Release("9.29.0", "libcudnn.so.9", "cudnn9.29", ("cudnn9.29",)),
+    Release("10.2", "libcudart.so.10.2", "cudnn7", ("runtime11", "runtime12")),
+    Release("11.2", "libcudart.so.11.0", "cudnn8", ("runtime11", "runtime12")),
+    Release("11.8", "libcudart.so.11.0", "runtime11", ("runtime11", "runtime12")),
+    Release("12.9", "libcudart.so.12", "runtime12", ("runtime12",)),
+    Release("13.0", "libcudart.so.13", "cudnn9", ("cudnn9",)),
+    Release("13.5", "libcudart.so.13", "cudnn9.29", ("cudnn9.29",)),
+)

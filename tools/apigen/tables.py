@@ -1,0 +1,149 @@
+"""Writes the tables that shim/api/api.h declares. They hold no pointer, so none is relocated."""
+
+from __future__ import annotations
+
+from .catalog import Catalog, Entry, Family
+from .description import SCALARS, Function, version_key
+from .roles import EFFECTS, Role, is_descriptor
+
+_STATUS_ENUMS = {"cudnn": "cudnnStatus_t", "cudart": "cudaError"}
+
+
+def _version(release: str) -> int:
+    major, minor, patch = (*version_key(release), 0)[:3]
+    return major * 10000 + minor * 100 + patch
+
+
+def _type(catalog: Catalog, name: str) -> str:
+    if name in catalog.enums:
+        return f"{{CG_ENUM, {catalog.enums.index(name)}}}"
+    if name in SCALARS or name == "void":
+        return f"{{CG_{name.upper()}, 0}}"
+    return "{CG_DESCRIPTOR, 0}" if is_descriptor(name) else "{CG_POINTER, 0}"
+
+
+def _count(function: Function, count: str) -> str:
+    if count.isdigit():
+        return f"{{CG_NO_PARAM, {count}}}"
+    return f"{{{[param.name for param in function.params].index(count)}, 0}}"
+
+
+def _param(catalog: Catalog, function: Function, name: str, role: Role) -> str:
+    return (
+        f'{{"{name}", {_type(catalog, role.element)}, CG_ROLE_{role.name.upper()}, '
+        f"CG_EFFECT_{role.effect.upper()}, {_count(function, role.count)}, "
+        f"{_count(function, role.bound)}}}"
+    )
+
+
+def _function(catalog: Catalog, entry: Entry, params: dict[tuple[str, ...], int]) -> str:
+    function, library = entry.export.function, entry.family.library
+    roles = [catalog.roles.of(function, param, library) for param in function.params]
+    rows = tuple(
+        _param(catalog, function, param.name, role) for param, role in zip(function.params, roles)
+    )
+    first = params.setdefault(rows, sum(map(len, params)))
+    subject = next((i for i, role in enumerate(roles) if role.effect in EFFECTS), None)
+    effect = "none" if subject is None else roles[subject].effect
+    indirect = sum(
+        1 << i
+        for i, role in enumerate(roles)
+        if role.name != "value" or (is_descriptor(role.element) and role.effect == "none")
+    )
+    # The launch configuration call returns a runtime status as a plain integer.
+    result = "cudaError" if function.name == "__cudaPushCallConfiguration" else function.result
+    return (
+        f"{{{indirect}u, {first}, {len(rows)}, {entry.family.index}, CG_EFFECT_{effect.upper()}, "
+        f"{subject or 0}, {int(result == _STATUS_ENUMS[library.name])}, "
+        f"{_type(catalog, 'void' if result in library.structs else result)}, "
+        f'{_version(entry.export.since)}, "{function.name}", "{entry.export.part}"}}'
+    )
+
+
+def _family(catalog: Catalog, family: Family) -> str:
+    indices = [entry.index for entry in catalog.entries if entry.family is family]
+    return (
+        f'{{"{family.major.node}", CG_{family.library.name.upper()}, {family.number}, '
+        f"{indices[0]}, {len(indices)}, {_version(family.major.releases[-1])}}}"
+    )
+
+
+def _enums(catalog: Catalog) -> tuple[list[str], list[str]]:
+    enums: list[str] = []
+    constants: list[str] = []
+    for name in catalog.enums:
+        since: dict[tuple[int, str], list[int]] = {}
+        for family in catalog.families:
+            for member in family.major.enums.get(name, {}).values():
+                row = since.setdefault((member.value, member.name), [0] * len(catalog.families))
+                row[family.index] = _version(member.since)
+        enums.append(f'{{"{name}", {len(constants)}, {len(since)}}}')
+        constants += [
+            f'{{"{member}", {value}, {{{", ".join(map(str, row))}}}}}'
+            for (value, member), row in sorted(since.items())
+        ]
+    return enums, constants
+
+
+def _attribute_types(catalog: Catalog) -> list[str]:
+    values = {
+        member.name: member.value
+        for family in catalog.families
+        for member in family.major.enums.get("cudnnBackendAttributeType_t", {}).values()
+    }
+    return [
+        f"[{values[name]}] = {_type(catalog, element)}"
+        for name, element in catalog.roles.attributes.items()
+    ]
+
+
+def _array(declaration: str, rows: list[str]) -> str:
+    return f"const struct {declaration} = {{\n" + "".join(f"    {row},\n" for row in rows) + "};\n"
+
+
+def source(catalog: Catalog) -> str:
+    params: dict[tuple[str, ...], int] = {}
+    functions = [_function(catalog, entry, params) for entry in catalog.entries]
+    catalog.roles.check_all_used()
+    enums, constants = _enums(catalog)
+    return "\n".join(
+        [
+            '#include "api/api.h"\n',
+            _array("cg_family cg_families[]", [_family(catalog, it) for it in catalog.families]),
+            _array("cg_function cg_functions[]", functions),
+            _array("cg_param cg_params[]", [row for rows in params for row in rows]),
+            _array("cg_enum cg_enums[]", enums),
+            _array("cg_constant cg_constants[]", constants),
+            _array("cg_type cg_attribute_types[CG_ATTRIBUTE_TYPES]", _attribute_types(catalog)),
+        ]
+    )
+
+
+def header(catalog: Catalog) -> str:
+    """The tables' sizes, and the room that their longest names need."""
+    exports = [entry.export for entry in catalog.entries]
+    functions = [export.function for export in exports]
+    members = [
+        name
+        for family in catalog.families
+        for enum in family.major.enums.values()
+        for name in enum
+    ]
+    attribute_types = [
+        member.value
+        for family in catalog.families
+        for member in family.major.enums.get("cudnnBackendAttributeType_t", {}).values()
+    ]
+    sizes = {
+        "FAMILIES": len(catalog.families),
+        "FUNCTIONS": len(catalog.entries),
+        "ENUMS": len(catalog.enums),
+        "ATTRIBUTE_TYPES": max(attribute_types) + 1,
+        "MOST_PARAMS": max(len(function.params) for function in functions),
+        "FUNCTION_NAME": max(len(function.name) for function in functions) + 1,
+        "PARAM_NAME": max(len(p.name) for function in functions for p in function.params) + 1,
+        "PART_NAME": max(len(export.part) for export in exports) + 1,
+        "ENUM_NAME": max(map(len, catalog.enums)) + 1,
+        "CONSTANT_NAME": max(map(len, members)) + 1,
+    }
+    return "#pragma once\n" + "".join(f"#define CG_{k} {v}\n" for k, v in sizes.items())

@@ -1,0 +1,108 @@
+"""Writes the wrappers and the version script. Their logic is in shim/intercept/wrapper.h."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .catalog import Catalog, Entry
+from .description import SCALARS, pointee
+
+
+def c_type(entry: Entry, name: str) -> str:
+    """The type that a wrapper declares: no more exact than the calling convention needs."""
+    library = entry.family.library
+    if pointee(name) or name in library.handles:
+        return "void *"
+    if name in library.structs:
+        return f"struct cg_{name}"
+    return "void" if name == "void" else SCALARS.get(name, "int")
+
+
+@dataclass(frozen=True)
+class Signature:
+    result: str
+    params: tuple[str, ...]
+
+    @classmethod
+    def of(cls, entry: Entry) -> Signature:
+        function = entry.export.function
+        params = tuple(c_type(entry, param.type) for param in function.params)
+        return cls(c_type(entry, function.result), params)
+
+    def declared(self, *extra: str) -> str:
+        return ", ".join([*(f"{t} a{i}" for i, t in enumerate(self.params)), *extra]) or "void"
+
+    def passed(self, *extra: str) -> str:
+        return ", ".join([*(f"a{i}" for i in range(len(self.params))), *extra])
+
+
+def _word(type_name: str, value: str) -> str:
+    if type_name.startswith("struct"):
+        return f"(uintptr_t)&{value}"
+    if type_name in ("float", "double"):
+        return f"cg_word_of_real({value})"
+    return f"(uintptr_t){value}" if type_name == "void *" else f"(cg_word){value}"
+
+
+def _body(name: str, signature: Signature) -> str:
+    words = ", ".join(_word(type_, f"a{i}") for i, type_ in enumerate(signature.params))
+    real = f"{signature.result} (*)({', '.join(signature.params) or 'void'})"
+    returns = signature.result != "void"
+    result = _word(signature.result, "result") if returns else "0"
+    return f"""
+CG_BODY {signature.result} {name}({signature.declared("struct cg_site site")})
+{{
+    const cg_word words[] = {{{words or 0}}};
+    struct cg_frame frame;
+    {f"{signature.result} result = " * returns}(({real})cg_enter(&frame, site, words))(
+        {signature.passed()});
+    cg_leave(&frame, {result});
+    {"return result;" * returns}
+}}
+"""
+
+
+def _entry_points(entry: Entry, signature: Signature, body: str) -> str:
+    """The exported wrapper for linked calls, and its twin that dlsym hands out."""
+    text = ""
+    for route, linkage in (("linked", "CG_EXPORT"), ("opened", "static")):
+        site = f"CG_SITE({entry.index}, CG_{route.upper()})"
+        text += (
+            f"{linkage} {signature.result} cg_{route}_{entry.index}({signature.declared()})\n"
+            f"{{ {'return ' * (signature.result != 'void')}{body}({signature.passed(site)}); }}\n"
+        )
+    symbol = f"{entry.name}@{entry.family.major.node}"
+    return text + f'__asm__(".symver cg_linked_{entry.index}, {symbol}");\n'
+
+
+def struct_declarations(catalog: Catalog) -> str:
+    return "".join(
+        f"struct cg_{name} {{ {SCALARS[struct.unit]} units[{struct.count}]; }};\n"
+        for library in catalog.libraries
+        for name, struct in library.structs.items()
+    )
+
+
+def source(catalog: Catalog) -> str:
+    """Functions with one signature share a body, which keeps the library small."""
+    bodies: dict[Signature, str] = {}
+    entry_points = ""
+    for entry in catalog.entries:
+        signature = Signature.of(entry)
+        body = bodies.setdefault(signature, f"cg_body_{len(bodies)}")
+        entry_points += _entry_points(entry, signature, body)
+    opened = "".join(f"    (cg_code)cg_opened_{entry.index},\n" for entry in catalog.entries)
+    return (
+        '#include "intercept/wrapper.h"\n\n'
+        + struct_declarations(catalog)
+        + "".join(_body(name, signature) for signature, name in bodies.items())
+        + entry_points
+        + f"\nconst cg_code cg_opened_wrappers[] = {{\n{opened}}};\n"
+    )
+
+
+def version_script(catalog: Catalog) -> str:
+    # A reference with no version binds to the first node even when that is hidden, so the first
+    # node exports nothing.
+    nodes = "".join(f"{family.major.node} {{}};\n" for family in catalog.families)
+    return "CUDNNGUARD_NOTHING { local: cg_*; };\n" + nodes

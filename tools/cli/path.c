@@ -1,0 +1,40 @@
+#include "cli.h"
+#include "config.h"
+#include "loader/objects.h"
+#include "support/buffer.h"
+
+#include <stdlib.h>
+
+#define SHIM "libcudnnguard.so"
+
+char *cg_find_shim(void)
+{
+    /* Relative to this program, so that a build folder or a moved prefix works too. */
+    static const char *const folders[] = {".", CG_LIBDIR_FROM_BINDIR};
+    char program[CG_PATH], candidate[2 * CG_PATH];
+    cg_program_path(program, sizeof program);
+    for (size_t i = 0; i < CG_COUNT(folders); i++) {
+        CG_FORMAT(candidate, "%.*s/%s/" SHIM, cg_folder_length(program), program, folders[i]);
+        char *path = realpath(candidate, NULL);
+        if (path)
+            return path;
+    }
+    cg_fail(1, "cannot find %s; install cudnnguard again", candidate);
+    return NULL;
+}
+
+int cg_command_path(char **arguments)
+{
+    if (*arguments && cg_equal(*arguments, "--help")) {
+        cg_print_help();
+        return cg_finish_output();
+    }
+    if (*arguments)
+        return cg_fail(EXIT_USAGE, "path takes no argument, but got '%s'", *arguments);
+    char *path = cg_find_shim();
+    if (!path)
+        return 1;
+    puts(path);
+    free(path);
+    return cg_finish_output();
+}

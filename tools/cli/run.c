@@ -1,0 +1,116 @@
+/* cudnnguard run. It becomes the command, so signals, the process id and the exit status are the
+ * command's own. */
+#include "cli.h"
+#include "support/settings.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const struct cg_variable *variable_of(const char *flag, size_t length)
+{
+    for (const struct cg_variable *it = cg_variables; it < cg_variables + CG_VARIABLES; it++)
+        if (strlen(it->flag) == length && strncmp(it->flag, flag, length) == 0)
+            return it;
+    return NULL;
+}
+
+/* Takes one flag and its value off the arguments. Returns an exit status, or zero to go on. */
+static int take_flag(char ***arguments)
+{
+    const char *flag = *(*arguments)++;
+    size_t length = strcspn(flag, "=");
+    const struct cg_variable *variable = variable_of(flag, length);
+    if (!variable)
+        return cg_fail(EXIT_USAGE, "unknown flag '%.*s' (see cudnnguard --help)", (int)length, flag);
+    const char *value = flag[length] ? flag + length + 1 : **arguments;
+    if (!value || (!flag[length] && cg_equal(value, "--")))
+        return cg_fail(EXIT_USAGE, "%s needs a value: %s", variable->flag, variable->accepted);
+    *arguments += !flag[length];
+    struct cg_settings unused = {0};
+    if (!cg_settings_set(&unused, variable, value))
+        return cg_fail(EXIT_USAGE, "%s takes %s, not '%s'", variable->flag, variable->accepted, value);
+    setenv(variable->name, value, 1);
+    return 0;
+}
+
+/* Children that change folder would otherwise each start a log of their own. */
+static void anchor_log_file(void)
+{
+    const char *pattern = getenv("CUDNNGUARD_LOG_FILE");
+    char folder[CG_PATH], storage[CG_PATH];
+    pattern = pattern ? pattern + strspn(pattern, " \t") : "";
+    if (!*pattern || *pattern == '/' || !getcwd(folder, sizeof folder))
+        return;
+    struct cg_buffer path = CG_FIXED(storage);
+    for (const char *c = folder; *c; c++)
+        cg_addf(&path, "%s%c", *c == '%' ? "%" : "", *c);
+    cg_addf(&path, "/%s", pattern);
+    if (!path.cut)
+        setenv("CUDNNGUARD_LOG_FILE", storage, 1);
+}
+
+/* Puts `entry` after the first `skip` bytes of a colon-separated variable. */
+static void insert(const char *name, const char *entry, size_t length, size_t skip)
+{
+    const char *old = getenv(name) ? getenv(name) : "";
+    char storage[CG_PATH];
+    struct cg_buffer value = CG_GROWING(storage);
+    const char *rest = old + skip + (skip && old[skip]);
+    cg_addf(&value, "%.*s%s%.*s%s%s", (int)skip, old, skip ? ":" : "", (int)length, entry, *rest ? ":" : "", rest);
+    setenv(name, value.data, 1);
+    cg_buffer_free(&value);
+}
+
+static int preload(const char *shim)
+{
+    if (strpbrk(shim, ":;"))
+        return cg_fail(1, "the loader cannot preload from a path with a colon or semicolon: %s", shim);
+    /* LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not. */
+    if (strchr(shim, ' ')) {
+        const char *folders = getenv("LD_LIBRARY_PATH");
+        insert("LD_LIBRARY_PATH", shim, (size_t)cg_folder_length(shim), folders ? strlen(folders) : 0);
+        shim = cg_base_name(shim);
+    }
+    const char *others = getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "";
+    if (strstr(others, "libcudnnguard.so"))
+        return 0;
+    /* We go first, or a tool that wraps the same calls would skip us; but a sanitizer insists. */
+    size_t first = strcspn(others, ": ");
+    bool sanitizer = memmem(others, first, "libasan", strlen("libasan")) ||
+                     memmem(others, first, "libclang_rt", strlen("libclang_rt"));
+    insert("LD_PRELOAD", shim, strlen(shim), sanitizer ? first : 0);
+    return 0;
+}
+
+int cg_command_run(char **arguments)
+{
+    int status = 0;
+    while (!status && *arguments && **arguments == '-') {
+        if (cg_equal(*arguments, "--help") || cg_equal(*arguments, "-h")) {
+            cg_print_help();
+            return cg_finish_output();
+        }
+        if (cg_equal(*arguments, "--")) {
+            arguments++;
+            break;
+        }
+        status = take_flag(&arguments);
+    }
+    if (status)
+        return status;
+    if (!*arguments)
+        return cg_fail(EXIT_USAGE, "run needs a command, as in: cudnnguard run -- python train.py");
+
+    char *shim = cg_find_shim();
+    if (!shim)
+        return 1;
+    anchor_log_file();
+    cg_explain_refused_start(*arguments);
+    status = preload(shim);
+    free(shim);
+    if (status)
+        return status;
+    execvp(*arguments, arguments);
+    return cg_fail(errno == ENOENT ? 127 : 126, "cannot run '%s': %s", *arguments, strerror(errno));
+}

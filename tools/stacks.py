@@ -1,0 +1,147 @@
+"""Installs real NVIDIA stacks into the user's cache folder, each on first need.
+
+`python3 tools/stacks.py NAME...` installs those stacks and prints their folders.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cudnnguard"
+
+
+class UnavailableError(Exception):
+    """A stack cannot be had on this machine; the message says why."""
+
+
+@dataclass(frozen=True)
+class Stack:
+    name: str
+    packages: tuple[str, ...]
+    conda_cuda: str | None = None  # The CUDA version to solve for; None means wheels.
+    solve: bool = False  # Whether conda also installs dependencies.
+    large: bool = False  # Too big for the quick check to download.
+
+    @property
+    def root(self) -> Path:
+        return CACHE / "stacks" / self.name
+
+    @property
+    def installed(self) -> bool:
+        stamp = self.root / ".installed"
+        return stamp.exists() and stamp.read_text().split() == list(self.packages)
+
+    def folders(self, leaf: str) -> list[Path]:
+        """The stack's folders called `leaf`: "lib" or "include"."""
+        patterns = (leaf, f"targets/*/{leaf}", f"site-packages/nvidia/*/{leaf}")
+        return [path for pattern in patterns for path in sorted(self.root.glob(pattern))]
+
+    def library(self, name: str) -> Path:
+        for folder in self.folders("lib"):
+            if (folder / name).exists():
+                return folder / name
+        raise FileNotFoundError(f"the stack {self.name} has no {name}")
+
+    def install(self) -> Stack:
+        self.root.parent.mkdir(parents=True, exist_ok=True)
+        with open(f"{self.root}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self.installed:
+                self._download()
+        return self
+
+    def _download(self) -> None:
+        command, variables = self._installer()
+        print(f"Getting {' '.join(self.packages)} into {self.root}", file=sys.stderr, flush=True)
+        shutil.rmtree(self.root, ignore_errors=True)
+        # Progress goes to standard error, because callers read standard output.
+        done = subprocess.run(command, env={**os.environ, **variables}, stdout=2, check=False)
+        if done.returncode != 0:
+            raise UnavailableError(f"could not install the stack {self.name} (see above)")
+        (self.root / ".installed").write_text("\n".join(self.packages))
+
+    def _installer(self) -> tuple[list[str], dict[str, str]]:
+        if self.conda_cuda is None:
+            target = self.root / "site-packages"
+            pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-cache-dir"]
+            return [*pip, "--target", str(target), *self.packages], {}
+        if platform.machine() != "x86_64":
+            raise UnavailableError(f"the stack {self.name} is pinned to x86-64 packages")
+        solver = shutil.which("micromamba")
+        if solver is None:
+            raise UnavailableError(f"the stack {self.name} needs micromamba on the PATH")
+        command = [solver, "create", "-y", "-p", str(self.root), "--override-channels"]
+        command += ["-c", "conda-forge", *([] if self.solve else ["--no-deps"]), *self.packages]
+        # Without the override the solver refuses GPU builds on a machine that has no GPU.
+        return command, {
+            "CONDA_OVERRIDE_CUDA": self.conda_cuda,
+            "MAMBA_ROOT_PREFIX": str(CACHE / "mamba"),
+        }
+
+
+def _cuda13(cudnn: str, runtime: str, crt: str, profiler: str) -> tuple[str, ...]:
+    return (
+        f"nvidia-cudnn-cu13=={cudnn}",
+        f"nvidia-cuda-runtime=={runtime}",
+        f"nvidia-cuda-crt=={crt}",
+        f"nvidia-cuda-profiler-api=={profiler}",
+    )
+
+
+STACKS = {
+    stack.name: stack
+    for stack in (
+        Stack("cudnn7", ("cudatoolkit=10.2.89", "cudnn=7.6.5"), "10.2", large=True),
+        Stack("cudnn8", ("cudatoolkit=11.2.2", "cudnn=8.2.1"), "11.2", large=True),
+        Stack("cudnn8.9", ("nvidia-cudnn-cu12==8.9.7.29",), large=True),
+        Stack("cudnn9.1", ("nvidia-cudnn-cu12==9.1.0.70",), large=True),
+        Stack("cudnn9.10", ("nvidia-cudnn-cu12==9.10.2.21",), large=True),
+        Stack("cudnn9", _cuda13("9.19.0.56", "13.0.96", "13.0.88", "13.0.85")),
+        Stack("cudnn9.29", _cuda13("9.29.0.40", "13.5.76", "13.5.79", "13.5.76"), large=True),
+        Stack("runtime11", ("nvidia-cuda-runtime-cu11==11.8.89", "nvidia-cuda-nvcc-cu11==11.8.89")),
+        Stack(
+            "runtime12",
+            (
+                "nvidia-cuda-runtime-cu12==12.9.79",
+                "nvidia-cuda-nvcc-cu12==12.9.86",
+                "nvidia-cuda-profiler-api-cu12==12.9.79",
+            ),
+        ),
+        Stack("driver575", ("cuda-compat-impl=575.57.08",), "12.9"),
+        Stack("stub", ("cuda-driver-dev_linux-64=13.0.96",), "13.0"),
+        Stack("nvcc", ("nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88"), large=True),
+        Stack(
+            "torch",
+            ("python=3.13", "pytorch=2.10.*=cuda129*", "numpy"),
+            "12.9",
+            solve=True,
+            large=True,
+        ),
+    )
+}
+
+
+def main(names: list[str]) -> int:
+    if names == ["--all"]:
+        names = list(STACKS)
+    if not names or not set(names) <= set(STACKS):
+        print(f"usage: stacks.py --all | NAME...; the names: {', '.join(STACKS)}", file=sys.stderr)
+        return 2
+    try:
+        for name in names:
+            print(STACKS[name].install().root)
+    except UnavailableError as error:
+        print(f"stacks.py: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
