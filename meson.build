@@ -73,4 +73,4 @@ import('pkgconfig').generate(
   install_dir: get_option('libdir') / 'pkgconfig',
 )
 
-#subdir('tests/unit')
+subdir('tests/unit')

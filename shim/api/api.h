@@ -45,6 +45,7 @@ enum cg_kind {
     CG_ENUM,
     CG_POINTER,
     CG_DESCRIPTOR,
+    CG_NAME_TEXT, /* A result that is a static string. */
 };
 
 struct cg_type {
@@ -88,7 +89,7 @@ struct cg_param {
 
 /* What every call needs comes first, in one cache line. */
 struct cg_function {
-    uint64_t indirect; /* One bit for each parameter that stands for more than its word. */
+    uint64_t indirect; /* A bit for each parameter that a descriptor's record must follow. */
     uint16_t first_param;
     uint8_t param_count, family;
     uint8_t effect, subject; /* The first parameter that has an effect. */
@@ -138,9 +139,9 @@ static inline uint16_t cg_function_index(const struct cg_function *function)
 static inline size_t cg_kind_size(enum cg_kind kind)
 {
     static const uint8_t sizes[] = {
-        [CG_CHAR] = 1,  [CG_UCHAR] = 1,  [CG_INT] = 4,  [CG_UINT] = 4,    [CG_LONG] = 8,
-        [CG_ULONG] = 8, [CG_DOUBLE] = 8, [CG_ENUM] = 4, [CG_POINTER] = 8, [CG_DESCRIPTOR] = 8,
-        [CG_FLOAT] = 4,
+        [CG_CHAR] = 1,    [CG_UCHAR] = 1,      [CG_INT] = 4,    [CG_UINT] = 4,
+        [CG_LONG] = 8,    [CG_ULONG] = 8,      [CG_DOUBLE] = 8, [CG_ENUM] = 4,
+        [CG_POINTER] = 8, [CG_DESCRIPTOR] = 8, [CG_FLOAT] = 4,
     };
     return sizes[kind];
 }

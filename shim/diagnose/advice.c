@@ -14,8 +14,8 @@ static const struct wheel {
     int version;
     const char *pin;
 } wheels[] = {
-    {8, 11, CG_VERSION(8, 9, 6), "8.9.6.50"},    {8, 12, CG_VERSION(8, 9, 7), "8.9.7.29"},
-    {9, 11, CG_VERSION(9, 10, 2), "9.10.2.21"},  {9, 12, CG_VERSION(9, 10, 2), "9.10.2.21"},
+    {8, 11, CG_VERSION(8, 9, 6), "8.9.6.50"},   {8, 12, CG_VERSION(8, 9, 7), "8.9.7.29"},
+    {9, 11, CG_VERSION(9, 10, 2), "9.10.2.21"}, {9, 12, CG_VERSION(9, 10, 2), "9.10.2.21"},
     {9, 13, CG_VERSION(9, 19, 0), "9.19.0.56"},
 };
 
@@ -77,7 +77,8 @@ void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,
         else if (cg_is_driver_stand_in(it))
             CG_COPY(remark, " (no substitute for a driver)");
         else if (it->version)
-            CG_FORMAT(remark, " (%s)", cg_version_text(it->version, strstr(it->path, "libcudnn")).text);
+            CG_FORMAT(remark, " (%s)",
+                      cg_version_text(it->version, strstr(it->path, "libcudnn")).text);
         cg_say(&finding->evidence, "nearby: %s%s", it->path, remark);
     }
     if (count > MOST_LISTED)
@@ -102,7 +103,8 @@ static struct word shell_word(const char *text, size_t length)
 
 void cg_fix_by_path(struct cg_finding *finding, const char *purpose, const char *path)
 {
-    cg_say(&finding->fixes, "%s: export LD_LIBRARY_PATH=%s" KEEP_PATH, purpose, QUOTED_FOLDER(path));
+    cg_say(&finding->fixes, "%s: export LD_LIBRARY_PATH=%s" KEEP_PATH, purpose,
+           QUOTED_FOLDER(path));
 }
 
 void cg_fix_by_link(struct cg_finding *finding, const char *path, const char *name)
@@ -141,11 +143,13 @@ static void install_wheel(const struct cg_facts *facts, struct cg_finding *findi
                          : facts->runtime.major ? ""
                                                 : " (-cuNN must be the program's CUDA major)";
     if (in_place)
-        cg_say(&finding->fixes, "install cuDNN %d%s: %s/bin/python3 -m pip install --force-reinstall --no-deps %s",
+        cg_say(&finding->fixes,
+               "install cuDNN %d%s: %s/bin/python3 -m pip install --force-reinstall --no-deps %s",
                wheel->major, caveat, QUOTED(facts->install.prefix), package);
     else
         cg_say(&finding->fixes,
-               "install cuDNN %d with no root%s: python3 -m pip install --upgrade --target ~/cudnn%d %s && "
+               "install cuDNN %d with no root%s: python3 -m pip install --upgrade --target "
+               "~/cudnn%d %s && "
                "export LD_LIBRARY_PATH=~/cudnn%d/nvidia/cudnn/lib" KEEP_PATH,
                wheel->major, caveat, wheel->major, package, wheel->major);
 }
@@ -157,11 +161,14 @@ void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding,
     const struct cg_install *install = &facts->install;
     bool own_copy = facts->cudnn.major == major && cg_starts(facts->cudnn.path, install->prefix);
     if (install->kind == CG_CONDA && own_copy)
-        cg_say(&finding->fixes, "install cuDNN %d: conda install -p %s -c conda-forge --force-reinstall 'cudnn>=%s,<%d'",
+        cg_say(&finding->fixes,
+               "install cuDNN %d: conda install -p %s -c conda-forge --force-reinstall "
+               "'cudnn>=%s,<%d'",
                major, QUOTED(install->prefix), CG_CUDA_TEXT(oldest), major + 1);
     else if (wheel)
         install_wheel(facts, finding, wheel, oldest,
-                      install->kind == CG_PIP && own_copy && strstr(facts->cudnn.path, "/nvidia/cudnn/"));
+                      install->kind == CG_PIP && own_copy &&
+                          strstr(facts->cudnn.path, "/nvidia/cudnn/"));
     else if (major == 7 || major == 8)
         cg_say(&finding->fixes,
                "install cuDNN %d with no root: conda create -p ~/cudnn%d -c conda-forge cudnn=%d "

@@ -48,7 +48,8 @@ bool cg_diagnose_arguments(const struct cg_facts *facts, struct cg_finding *find
     if (!cg_check_arguments(&check, status))
         return false;
     cg_say_file(finding, &facts->cudnn);
-    if (finding->code == CG_BAD_PARAM && finding->confidence == CG_PROVEN && !finding->version_matters)
+    if (finding->code == CG_BAD_PARAM && finding->confidence == CG_PROVEN &&
+        !finding->version_matters)
         cg_say(&finding->ruled_out, "the installation: reinstalling cuDNN will not help");
     return true;
 }

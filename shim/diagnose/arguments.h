@@ -22,8 +22,8 @@ enum {
 
 struct cg_rule {
     const char *name;
-    const char *functions;       /* Names or globs, separated by spaces. */
-    unsigned statuses;           /* How cuDNN refuses it; releases differ. */
+    const char *functions;                           /* Names or globs, separated by spaces. */
+    unsigned statuses;                               /* How cuDNN refuses it; releases differ. */
     bool (*is_broken)(const struct cg_check *check); /* If so, it writes the finding. */
 };
 
@@ -54,7 +54,8 @@ bool cg_blame_below(const struct cg_check *check, enum cg_series_kind kind, int6
                     const char *noun);
 
 /* Blames an integer argument, if the call has it, that is below `least` or above `most`. */
-bool cg_blame_under(const struct cg_check *check, const char *name, int64_t least, const char *noun);
+bool cg_blame_under(const struct cg_check *check, const char *name, int64_t least,
+                    const char *noun);
 bool cg_blame_over(const struct cg_check *check, const char *name, int64_t most, const char *noun);
 
 /* Blames an enum argument, if the call has it, whose value the loaded cuDNN does not define. */
@@ -64,9 +65,6 @@ bool cg_blame_unknown(const struct cg_check *check, const char *name);
 bool cg_blame_data_type(const struct cg_check *check, const char *name, uint32_t allowed,
                         const char *use);
 
-/* Blames a descriptor argument that is not known to be set. */
-bool cg_blame_unset(const struct cg_check *check, const char *name);
-
 /* Blames a window, of `extent` after dilation, that the padded input cannot hold. */
 struct cg_window_fit {
     const char *argument, *noun;
@@ -75,3 +73,7 @@ struct cg_window_fit {
     int64_t extent, pad;
 };
 bool cg_blame_misfit(const struct cg_check *check, struct cg_window_fit fit);
+
+/* How many dimensions a shape query asks for; and blames that for not suiting the input. */
+int64_t cg_output_rank(const struct cg_check *check);
+bool cg_blame_output_rank(const struct cg_check *check, const struct cg_tensor *input);

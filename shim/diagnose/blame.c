@@ -40,8 +40,9 @@ static bool blame_if_under(const struct cg_check *check, const char *name, int64
     if (value >= least)
         return false;
     cg_say(&check->finding->fixes, "make %s at least %" PRId64, name, least);
-    return cg_blame(check, CG_BAD_PARAM, name, "%s is %" PRId64 ", but %s must be at least %" PRId64,
-                    name, value, noun, least);
+    return cg_blame(check, CG_BAD_PARAM, name,
+                    "%s is %" PRId64 ", but %s must be at least %" PRId64, name, value, noun,
+                    least);
 }
 
 bool cg_blame_below(const struct cg_check *check, enum cg_series_kind kind, int64_t least,
@@ -64,8 +65,8 @@ bool cg_blame_over(const struct cg_check *check, const char *name, int64_t most,
 {
     int64_t value = cg_integer(check->call, name);
     return value > most && cg_blame(check, CG_SIZE_LIMIT, name,
-                                    "%s is %" PRId64 ", but cuDNN takes at most %" PRId64 " %s", name,
-                                    value, most, noun);
+                                    "%s is %" PRId64 ", but cuDNN takes at most %" PRId64 " %s",
+                                    name, value, most, noun);
 }
 
 /* The constant in the oldest cuDNN, from the loaded major on, that defines the value. */
@@ -73,7 +74,8 @@ static const struct cg_constant *first_to_define(const struct cg_check *check, s
                                                  int *since)
 {
     for (const struct cg_family *it = check->family; it->library == CG_CUDNN; it++) {
-        const struct cg_constant *constant = cg_constant_of(it, arg.type.enum_index, (int64_t)arg.word);
+        const struct cg_constant *constant =
+            cg_constant_of(it, arg.type.enum_index, (int64_t)arg.word);
         if (constant) {
             *since = constant->since[it - cg_families];
             return constant;
@@ -93,7 +95,8 @@ static void list_choices(const struct cg_check *check, struct cg_arg arg)
         if (it->since[check->family - cg_families] && count++ < 3)
             cg_addf(&choices, "%s%s (%d)", count > 1 ? ", " : "", it->name, it->value);
     }
-    cg_say(&check->finding->fixes, "pass a %s: %s%s", type->name, storage, count > 3 ? ", ..." : "");
+    cg_say(&check->finding->fixes, "pass a %s: %s%s", type->name, storage,
+           count > 3 ? ", ..." : "");
 }
 
 bool cg_blame_unknown(const struct cg_check *check, const char *name)
@@ -116,7 +119,9 @@ bool cg_blame_unknown(const struct cg_check *check, const char *name)
         return false;
 
     bool data_type = arg.type.enum_index == cg_enum_index("cudnnDataType_t");
-    enum cg_code code = data_type ? CG_DTYPE_UNSUPPORTED : cg_major(since) == major ? CG_CUDNN_TOO_OLD : CG_BAD_PARAM;
+    enum cg_code code = data_type                  ? CG_DTYPE_UNSUPPORTED
+                        : cg_major(since) == major ? CG_CUDNN_TOO_OLD
+                                                   : CG_BAD_PARAM;
     char loaded[16];
     CG_FORMAT(loaded, "%d", major);
     cg_blame(check, code, name, "%s is %s (%d), which cuDNN %s does not have", name, constant->name,
@@ -127,7 +132,8 @@ bool cg_blame_unknown(const struct cg_check *check, const char *name)
         finding->confidence = CG_LIKELY;
     finding->version_matters = true;
     list_choices(check, arg);
-    cg_say(&finding->fixes, "use a build of the program for cuDNN %s or later", CG_CUDNN_TEXT(since));
+    cg_say(&finding->fixes, "use a build of the program for cuDNN %s or later",
+           CG_CUDNN_TEXT(since));
     return true;
 }
 
@@ -148,36 +154,27 @@ bool cg_blame_data_type(const struct cg_check *check, const char *name, uint32_t
         cg_add_data_type(&choices, check->family, type);
     }
     cg_say(&check->finding->fixes, "use one of: %s", storage);
-    return cg_blame(check, CG_DTYPE_UNSUPPORTED, name, "%s is %s, which this cuDNN does not take %s",
-                    name, constant->name, use);
-}
-
-bool cg_blame_unset(const struct cg_check *check, const char *name)
-{
-    struct cg_descriptor descriptor = cg_descriptor_named(check->call, name);
-    const struct cg_call *setter = cg_main_setting(&descriptor);
-    if (!descriptor.size || setter)
-        return false;
-    cg_say(&check->finding->fixes, "set %s before this call", name);
-    return cg_blame(check, CG_BAD_PARAM, name, "%s was created but never set", name);
+    return cg_blame(check, CG_DTYPE_UNSUPPORTED, name,
+                    "%s is %s, which this cuDNN does not take %s", name, constant->name, use);
 }
 
 bool cg_blame_misfit(const struct cg_check *check, struct cg_window_fit fit)
 {
     int64_t size = fit.input->dims.values[fit.dim], padded = size + 2 * fit.pad;
-    /* cuDNN compares these in 32 bits, whatever wraps. */
-    if ((int32_t)padded >= (int32_t)fit.extent)
+    /* cuDNN works in 32 bits, whatever wraps: it compares a filter, and subtracts a window. */
+    bool filter = cg_arg_named(check->call, "filterDesc").param != NULL;
+    if (filter ? (int32_t)padded >= (int32_t)fit.extent : (int32_t)(padded - fit.extent) >= 0)
         return false;
     cg_say(&check->finding->evidence, "inputTensorDesc is %s", CG_TENSOR_TEXT(fit.input));
     if (padded >= fit.extent) {
         cg_say(&check->finding->fixes, "use less padding");
         return cg_blame(check, CG_SIZE_LIMIT, "inputTensorDesc",
-                        "dimension %d of inputTensorDesc is %" PRId64 " with its padding of %" PRId64
-                        ", beyond cuDNN's limit of 2^31 - 1",
+                        "dimension %d of inputTensorDesc is %" PRId64
+                        " with its padding of %" PRId64 ", beyond cuDNN's limit of 2^31 - 1",
                         fit.dim, padded, fit.pad);
     }
-    cg_say(&check->finding->evidence, "the %s must fit inside the input plus its padding on both sides",
-           fit.noun);
+    cg_say(&check->finding->evidence,
+           "the %s must fit inside the input plus its padding on both sides", fit.noun);
     cg_say(&check->finding->fixes,
            "pass an input of at least %" PRId64 " in dimension %d, pad more, or use a smaller %s",
            fit.extent - 2 * fit.pad, fit.dim, fit.noun);
@@ -185,4 +182,24 @@ bool cg_blame_misfit(const struct cg_check *check, struct cg_window_fit fit)
                     "the %s (%s) spans %" PRId64 " in dimension %d, but the input has only %" PRId64
                     " there (%" PRId64 " with padding %" PRId64 ")",
                     fit.noun, fit.argument, fit.extent, fit.dim, padded, size, fit.pad);
+}
+
+int64_t cg_output_rank(const struct cg_check *check)
+{
+    struct cg_arg asked = cg_arg_named(check->call, "nbDims");
+    return asked.param ? (int64_t)asked.word : 4;
+}
+
+bool cg_blame_output_rank(const struct cg_check *check, const struct cg_tensor *input)
+{
+    if (!cg_arg_named(check->call, "nbDims").param) {
+        cg_say(&check->finding->fixes, "call the Nd form of this query");
+        return cg_blame(check, CG_BAD_PARAM, "inputTensorDesc",
+                        "inputTensorDesc has %d dimensions, but the 2d query needs 4",
+                        input->dims.count);
+    }
+    cg_say(&check->finding->fixes, "make nbDims %d", input->dims.count);
+    return cg_blame(check, CG_BAD_PARAM, "nbDims",
+                    "nbDims is %" PRId64 ", but the output has the input's %d dimensions",
+                    cg_output_rank(check), input->dims.count);
 }

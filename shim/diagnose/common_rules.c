@@ -1,4 +1,4 @@
-/* Null pointers and unknown enum values. */
+/* Null pointers, unknown enum values and descriptors that are not set. */
 #include "diagnose/arguments.h"
 
 #define SETTERS                                                                                    \
@@ -19,8 +19,9 @@ static bool null_argument(const struct cg_check *check)
     for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
         struct cg_arg arg = cg_arg_at(check->call, i);
         const struct cg_param *param = arg.param;
-        bool needed = param->type.kind == CG_DESCRIPTOR || param->role == CG_ROLE_OUTPUT ||
-                      (param->role == CG_ROLE_INPUT && (int64_t)check->call->words[param->count.param] > 0);
+        bool needed =
+            param->type.kind == CG_DESCRIPTOR || param->role == CG_ROLE_OUTPUT ||
+            (param->role == CG_ROLE_INPUT && (int64_t)check->call->words[param->count.param] > 0);
         if (needed && !arg.word)
             return blame_null(check, param->name);
     }
@@ -65,9 +66,45 @@ static bool null_subject(const struct cg_check *check)
            blame_null(check, subject.param->name);
 }
 
+static bool unset_descriptor(const struct cg_check *check)
+{
+    for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
+        struct cg_arg arg = cg_arg_at(check->call, i);
+        struct cg_descriptor descriptor = cg_descriptor_at(&arg, 0);
+        if (!descriptor.size || cg_main_setting(&descriptor))
+            continue;
+        cg_say(&check->finding->fixes, "set %s before this call", arg.param->name);
+        return cg_blame(check, CG_BAD_PARAM, arg.param->name, "%s was created but never set",
+                        arg.param->name);
+    }
+    return false;
+}
+
+/* A refused setter can leave anything behind, the old content included. */
+static bool refused_descriptor(const struct cg_check *check)
+{
+    for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
+        struct cg_arg arg = cg_arg_at(check->call, i);
+        struct cg_descriptor descriptor = cg_descriptor_at(&arg, 0);
+        const struct cg_call *setter = cg_main_setting(&descriptor);
+        if (!setter || !setter->failed)
+            continue;
+        const char *function = cg_function_of(setter)->name;
+        cg_say(&check->finding->fixes, "mend that call, and check its status");
+        cg_blame(check, CG_BAD_PARAM, arg.param->name, "%s is not set: an earlier %s failed",
+                 arg.param->name, function);
+        check->finding->confidence = CG_LIKELY;
+        return true;
+    }
+    return false;
+}
+
 const struct cg_rule cg_common_rules[] = {
-    {"null-argument", SETTERS " " QUERIES " cudnnCreate cudnnCreate*Descriptor", CG_BAD, null_argument},
+    {"null-argument", SETTERS " " QUERIES " cudnnCreate cudnnCreate*Descriptor", CG_BAD,
+     null_argument},
     {"unknown-enum", SETTERS, CG_BAD, unknown_enum},
+    {"unset", QUERIES, CG_BAD, unset_descriptor},
+    {"refused", QUERIES, CG_BAD | CG_UNEVEN, refused_descriptor},
     {"null-argument", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, null_subject},
     {"null-handle", "cudnn*", CG_BAD | CG_UNEVEN, null_handle},
     {"unknown-enum", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, unknown_enum_elsewhere},

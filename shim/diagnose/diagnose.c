@@ -21,7 +21,8 @@ static void leave_unexplained(const struct cg_facts *facts, struct cg_finding *f
     cg_say_file(finding, &facts->runtime);
     cg_say_driver(facts, finding);
 
-    if (function && cg_family_of(function)->library == CG_CUDNN && cg_family_of(function)->major >= 9)
+    if (function && cg_family_of(function)->library == CG_CUDNN &&
+        cg_family_of(function)->major >= 9)
         cg_say(&finding->fixes, "have cuDNN name the check that failed: CUDNN_LOGLEVEL_DBG=1");
     cg_say(&finding->fixes, "see the calls that led here: CUDNNGUARD_LOG=calls");
 }
@@ -29,8 +30,8 @@ static void leave_unexplained(const struct cg_facts *facts, struct cg_finding *f
 void cg_diagnose(const struct cg_facts *facts, struct cg_finding *finding)
 {
     static bool (*const families[])(const struct cg_facts *, struct cg_finding *) = {
-        cg_diagnose_missing, cg_diagnose_mixed,     cg_diagnose_version,
-        cg_diagnose_driver,  cg_diagnose_arguments,
+        cg_diagnose_mixed,  cg_diagnose_missing,   cg_diagnose_version,
+        cg_diagnose_driver, cg_diagnose_arguments,
     };
     for (size_t i = 0; i < CG_COUNT(families); i++)
         if (families[i](facts, finding))

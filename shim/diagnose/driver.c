@@ -28,15 +28,17 @@ static void say_caller_library(const struct cg_facts *facts, struct cg_finding *
 static void say_kernel_side(const struct cg_driver *driver, struct cg_finding *finding)
 {
     if (*driver->module_release)
-        cg_say(&finding->evidence, "the kernel module is loaded, version %s", driver->module_release);
+        cg_say(&finding->evidence, "the kernel module is loaded, version %s",
+               driver->module_release);
     else if (!driver->device_nodes)
-        cg_say(&finding->evidence, "there is no /dev/nvidiactl and no /proc/driver/nvidia");
+        cg_say(&finding->evidence, "there is no GPU in /dev, and no /proc/driver/nvidia");
 }
 
 static const struct cg_file *real_driver_nearby(const struct cg_facts *facts)
 {
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++)
-        if (!it->unusable && !cg_is_driver_stand_in(it) && !cg_equal(it->path, facts->driver.file.path) &&
+        if (!it->unusable && !cg_is_driver_stand_in(it) &&
+            !cg_equal(it->path, facts->driver.file.path) &&
             cg_equal(cg_base_name(it->path), "libcuda.so.1"))
             return it;
     return NULL;
@@ -82,7 +84,8 @@ static bool explain_missing(const struct cg_facts *facts, struct cg_finding *fin
     say_caller_library(facts, finding);
     if (facts->nearby_count)
         cg_say_nearby(facts, finding, file);
-    cg_say(&finding->ruled_out, "CUDA, cuDNN and the framework: reinstalling them brings no driver");
+    cg_say(&finding->ruled_out,
+           "CUDA, cuDNN and the framework: reinstalling them brings no driver");
     const struct cg_file *real = real_driver_nearby(facts);
     if (real)
         cg_fix_by_path(finding, "put the driver on the loader's path", real->path);
@@ -113,13 +116,15 @@ static bool explain_too_old(const struct cg_facts *facts, struct cg_finding *fin
     cg_say_driver(facts, finding);
     say_caller_library(facts, finding);
     if (failed_in_cudnn(facts))
-        cg_say(&finding->evidence, "this cuDNN is the build for CUDA %s", CG_CUDA_TEXT(facts->cudnn_cuda));
+        cg_say(&finding->evidence, "this cuDNN is the build for CUDA %s",
+               CG_CUDA_TEXT(facts->cudnn_cuda));
 
     const struct cg_file *other = real_driver_nearby(facts);
     if (other && cg_is_driver_stand_in(&driver->file))
         cg_fix_by_path(finding, "try the machine's own driver, which this one hides", other->path);
     if (cg_major(driver->cuda) >= 11)
-        cg_say(&finding->fixes, "with no root: install the program's build for CUDA %d, %s or older",
+        cg_say(&finding->fixes,
+               "with no root: install the program's build for CUDA %d, %s or older",
                cg_major(driver->cuda), CG_CUDA_TEXT(driver->cuda));
     else
         cg_say(&finding->fixes, "with no root: install the program's build for CUDA %s or older",
@@ -148,7 +153,8 @@ static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *f
     say_kernel_side(driver, finding);
     say_caller_library(facts, finding);
     if (facts->devices_restricted && !hides_all)
-        cg_say(&finding->evidence, "CUDA_VISIBLE_DEVICES is '%s'; GPUs are numbered from 0", visible);
+        cg_say(&finding->evidence, "CUDA_VISIBLE_DEVICES is '%s'; GPUs are numbered from 0",
+               visible);
     if (facts->devices_restricted)
         cg_say(&finding->fixes, "let the program see every GPU: unset CUDA_VISIBLE_DEVICES");
     if (driver->device_nodes)

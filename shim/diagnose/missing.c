@@ -16,8 +16,10 @@ static const struct cg_file *suitable_copy(const struct cg_facts *facts)
     int major = wanted_major(facts);
     bool part = cg_starts(facts->wanted, "libcudnn_") && facts->cudnn.major == major;
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
-        bool clashes = part && it->version && facts->cudnn.version && it->version != facts->cudnn.version;
-        if (!it->unusable && !clashes && !cg_is_driver_stand_in(it) && (!major || it->major == major))
+        bool clashes =
+            part && it->version && facts->cudnn.version && it->version != facts->cudnn.version;
+        if (!it->unusable && !clashes && !cg_is_driver_stand_in(it) &&
+            (!major || it->major == major))
             return it;
     }
     return NULL;
@@ -39,7 +41,8 @@ static void fix_by_getting(const struct cg_facts *facts, struct cg_finding *find
         const char *stem, *fix;
     } others[] = {
         {"libz", "install zlib: conda install -c conda-forge libzlib, or the system's zlib1g"},
-        {"libcudart", "install that CUDA runtime: the nvidia-cuda-runtime wheel, or conda's cuda-cudart"},
+        {"libcudart",
+         "install that CUDA runtime: the nvidia-cuda-runtime wheel, or conda's cuda-cudart"},
         {"libcublas", "install cuBLAS: the nvidia-cublas wheel, or conda's libcublas"},
         {"libcublasLt", "install cuBLAS: the nvidia-cublas wheel, or conda's libcublas"},
         {"libnvrtc", "install NVRTC: the nvidia-cuda-nvrtc wheel, or conda's cuda-nvrtc"},
@@ -131,8 +134,7 @@ bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *findin
     if (error->kind == CG_LOAD_NOT_FOUND || error->kind == CG_LOAD_UNUSABLE) {
         summarize_missing(facts, finding, error->kind == CG_LOAD_UNUSABLE, by_cudnn);
         cg_say_load_error(facts, finding);
-    } else if (error->kind == CG_LOAD_UNRELATED && part && !*part->missing_symbol &&
-               cg_status_of(&facts->failure) != CG_STATUS_PART_MISMATCH) {
+    } else if (error->kind == CG_LOAD_UNRELATED && part) {
         summarize_missing(facts, finding, part->file.unusable, by_cudnn);
         if (*part->missing_library)
             cg_say(&finding->evidence, "%s needs %s", part->file.path, part->missing_library);

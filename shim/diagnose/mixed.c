@@ -64,8 +64,12 @@ bool cg_diagnose_mixed(const struct cg_facts *facts, struct cg_finding *finding)
     bool unmet = error->kind == CG_LOAD_NO_SYMBOL && cg_starts(error->node, "libcudnn_");
     bool certain = unmet || (broken && *broken->missing_symbol) ||
                    cg_status_of(&facts->failure) == CG_STATUS_PART_MISMATCH;
-    if (!certain && !survey.other_version)
+    /* A file that is not there is the plainer cause, unless it is the stray's own sibling. */
+    bool absent = error->kind == CG_LOAD_NOT_FOUND || error->kind == CG_LOAD_UNUSABLE ||
+                  (broken && !cg_starts(broken->missing_library, "libcudnn_"));
+    if (!certain && (!survey.other_version || absent))
         return false;
+    certain |= broken != NULL;
 
     enum cg_confidence confidence = certain ? CG_PROVEN : CG_LIKELY;
     if (survey.other_version)

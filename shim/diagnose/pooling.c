@@ -1,8 +1,6 @@
 /* Pooling descriptors and their output size. Every limit here is measured. */
 #include "diagnose/arguments.h"
 
-#include <inttypes.h>
-
 #define SETTERS "cudnnSetPooling?dDescriptor"
 #define QUERIES "cudnnGetPooling?dForwardOutputDim"
 
@@ -21,11 +19,6 @@ static bool too_many_dimensions(const struct cg_check *check)
     return true;
 }
 
-static bool unset(const struct cg_check *check)
-{
-    return cg_blame_unset(check, "poolingDesc") || cg_blame_unset(check, "inputTensorDesc");
-}
-
 static bool read_operands(const struct cg_check *check, struct cg_pooling *pooling,
                           struct cg_tensor *input)
 {
@@ -42,7 +35,8 @@ static bool ranks_differ(const struct cg_check *check)
         return false;
     cg_say(&check->finding->fixes, "give the input 2 dimensions more than the window");
     return cg_blame(check, CG_BAD_PARAM, "poolingDesc",
-                    "poolingDesc has %d spatial dimensions, but it must have as many as inputTensorDesc, which has %d",
+                    "poolingDesc has %d spatial dimensions, but it must have as many as "
+                    "inputTensorDesc, which has %d",
                     pooling.window.count, input.dims.count - 2);
 }
 
@@ -50,19 +44,8 @@ static bool output_rank(const struct cg_check *check)
 {
     struct cg_pooling pooling;
     struct cg_tensor input;
-    struct cg_arg asked = cg_arg_named(check->call, "nbDims");
-    if (!read_operands(check, &pooling, &input) ||
-        input.dims.count == (asked.param ? (int64_t)asked.word : 4))
-        return false;
-    if (!asked.param) {
-        cg_say(&check->finding->fixes, "call cudnnGetPoolingNdForwardOutputDim");
-        return cg_blame(check, CG_BAD_PARAM, "inputTensorDesc",
-                        "inputTensorDesc has %d dimensions, but the 2-D query needs 4", input.dims.count);
-    }
-    cg_say(&check->finding->fixes, "make nbDims %d", input.dims.count);
-    return cg_blame(check, CG_BAD_PARAM, "nbDims",
-                    "nbDims is %" PRId64 ", but the output has the input's %d dimensions",
-                    (int64_t)asked.word, input.dims.count);
+    return read_operands(check, &pooling, &input) && input.dims.count != cg_output_rank(check) &&
+           cg_blame_output_rank(check, &input);
 }
 
 static bool window_too_large(const struct cg_check *check)
@@ -73,7 +56,8 @@ static bool window_too_large(const struct cg_check *check)
         return false;
     for (int i = 0; i < pooling.window.count; i++)
         if (cg_blame_misfit(check, (struct cg_window_fit){"poolingDesc", "window", &input, i + 2,
-                                                          pooling.window.values[i], pooling.pads.values[i]}))
+                                                          pooling.window.values[i],
+                                                          pooling.pads.values[i]}))
             return true;
     return false;
 }
@@ -81,7 +65,6 @@ static bool window_too_large(const struct cg_check *check)
 const struct cg_rule cg_pooling_rules[] = {
     {"geometry", SETTERS, CG_BAD, bad_geometry},
     {"rank-too-high", SETTERS, CG_UNSUPPORTED, too_many_dimensions},
-    {"unset", QUERIES, CG_BAD, unset},
     {"ranks-differ", QUERIES, CG_BAD, ranks_differ},
     {"output-rank", QUERIES, CG_BAD, output_rank},
     {"misfit", QUERIES, CG_BAD, window_too_large},

@@ -38,17 +38,20 @@ static int64_t length_at(const struct lengths *lengths, size_t index)
     return (int64_t)cg_element(&lengths->array, index);
 }
 
-static bool blame_length(const struct cg_check *check, size_t index, int64_t length, const char *but)
+static bool blame_length(const struct cg_check *check, size_t index, int64_t length,
+                         const char *but)
 {
     struct cg_label name;
     CG_FORMAT(name.text, "seqLengthArray[%zu]", index);
-    return cg_blame(check, CG_BAD_PARAM, name.text, "%s is %" PRId64 ", but %s", name.text, length, but);
+    return cg_blame(check, CG_BAD_PARAM, name.text, "%s is %" PRId64 ", but %s", name.text, length,
+                    but);
 }
 
 static bool empty_size(const struct cg_check *check)
 {
     return cg_blame_under(check, "maxSeqLength", 1, "it") ||
-           cg_blame_under(check, "batchSize", 1, "it") || cg_blame_under(check, "vectorSize", 1, "it");
+           cg_blame_under(check, "batchSize", 1, "it") ||
+           cg_blame_under(check, "vectorSize", 1, "it");
 }
 
 static bool length_out_of_range(const struct cg_check *check)
@@ -59,9 +62,12 @@ static bool length_out_of_range(const struct cg_check *check)
         if (length >= 0 && length <= lengths.most)
             continue;
         struct cg_label but;
-        CG_FORMAT(but.text, "a length must lie between 0 and maxSeqLength, which is %" PRId64, lengths.most);
-        cg_say(&check->finding->fixes,
-               "compute the lengths after truncating and padding the batch, or clamp them to %" PRId64, lengths.most);
+        CG_FORMAT(but.text, "a length must lie between 0 and maxSeqLength, which is %" PRId64,
+                  lengths.most);
+        cg_say(
+            &check->finding->fixes,
+            "compute the lengths after truncating and padding the batch, or clamp them to %" PRId64,
+            lengths.most);
         return blame_length(check, i, length, but.text);
     }
     return false;
@@ -75,10 +81,13 @@ static bool longest_is_short(const struct cg_check *check)
         longest = length_at(&lengths, i) > longest ? length_at(&lengths, i) : longest;
     if (!lengths.packed || !lengths.array.count || longest == lengths.most)
         return false;
-    cg_say(&check->finding->fixes, "make maxSeqLength the longest length, or use an unpacked layout");
+    cg_say(&check->finding->fixes,
+           "make maxSeqLength the longest length, or use an unpacked layout");
     return cg_blame(check, CG_BAD_PARAM, "maxSeqLength",
-                    "maxSeqLength is %" PRId64 ", but in the packed layout it must equal the longest in "
-                    "seqLengthArray, which is %" PRId64, lengths.most, longest);
+                    "maxSeqLength is %" PRId64
+                    ", but in the packed layout it must equal the longest in "
+                    "seqLengthArray, which is %" PRId64,
+                    lengths.most, longest);
 }
 
 static bool blame_zero_length(const struct cg_check *check, const char *but)
@@ -88,8 +97,10 @@ static bool blame_zero_length(const struct cg_check *check, const char *but)
         if (length_at(&lengths, i) != 0)
             continue;
         check->finding->version_matters = true;
-        cg_say(&check->finding->fixes, "drop fully masked samples from the batch, or give them the length 1");
-        cg_say(&check->finding->evidence, "cuDNN 8.2.1, 8.9.7 and 9.10.2 take a length of 0 in the unpacked layouts");
+        cg_say(&check->finding->fixes,
+               "drop fully masked samples from the batch, or give them the length 1");
+        cg_say(&check->finding->evidence,
+               "cuDNN 8.2.1, 8.9.7 and 9.10.2 take a length of 0 in the unpacked layouts");
         return blame_length(check, i, 0, but);
     }
     return false;
@@ -123,9 +134,11 @@ static bool packed_unsorted(const struct cg_check *check)
         if (length_at(&lengths, i) <= length_at(&lengths, i - 1))
             continue;
         struct cg_label but;
-        CG_FORMAT(but.text, "the packed layout needs falling lengths, and seqLengthArray[%zu] is %" PRId64,
+        CG_FORMAT(but.text,
+                  "the packed layout needs falling lengths, and seqLengthArray[%zu] is %" PRId64,
                   i - 1, length_at(&lengths, i - 1));
-        cg_say(&check->finding->fixes, "sort the batch by length, longest first, or use an unpacked layout");
+        cg_say(&check->finding->fixes,
+               "sort the batch by length, longest first, or use an unpacked layout");
         return blame_length(check, i, length_at(&lengths, i), but.text);
     }
     return false;
@@ -145,7 +158,8 @@ static bool too_large(const struct cg_check *check)
     if (!is_after(check, CG_VERSION(8, 2, 1)))
         return false;
     if (cg_blame_over(check, "maxSeqLength", MOST_STEPS, "steps"))
-        cg_say(&check->finding->fixes, "split the sequence, and carry the hidden state from part to part");
+        cg_say(&check->finding->fixes,
+               "split the sequence, and carry the hidden state from part to part");
     else if (cg_blame_over(check, "batchSize", MOST_STEPS, "sequences in a batch"))
         cg_say(&check->finding->fixes, "split the batch");
     else

@@ -11,8 +11,8 @@
 /* With no exception to read, only nearness in time ties an ending to a held failure. */
 #define RECENT_SECONDS 2.0
 
-/* Sources: PyTorch's c10/cuda and aten/src/ATen/native/cudnn, Paddle's conv_cudnn_v7.h, and NVIDIA's
- * cudnn-frontend. */
+/* Sources: PyTorch's c10/cuda and aten/src/ATen/native/cudnn, Paddle's conv_cudnn_v7.h, and
+ * NVIDIA's cudnn-frontend. */
 static const struct {
     const char *function, *status;
 } routine_calls[] = {
@@ -26,7 +26,8 @@ static const struct {
     {"cudaFuncGetAttributes", "*"},
     {"cudaProfiler*", "*"},
     {"__cudaGetKernel", "*"},
-    /* These repeat a failure that was seen already, or report one of a library that we cannot see. */
+    /* These repeat a failure that was seen already, or report one of a library that we cannot see.
+     */
     {"cudaGetLastError", "*"},
     {"cudaPeekAtLastError", "*"},
     /* Retried, or ignored. */
@@ -62,8 +63,8 @@ bool cg_is_routine(const struct cg_failure *failure)
     if (failure->kind != CG_CALL_FAILED)
         return failure->kind == CG_LOAD_FAILED || failure->kind == CG_LOOKUP_FAILED;
     enum cg_status_class class = cg_status_of(failure);
-    if (class == CG_STATUS_PART_MISMATCH ||
-        (class == CG_STATUS_BAD_PARAM && failure->call && finalizes_plain_descriptor(failure->call)))
+    if (class == CG_STATUS_PART_MISMATCH || (class == CG_STATUS_BAD_PARAM && failure->call &&
+                                             finalizes_plain_descriptor(failure->call)))
         return false;
     const struct cg_function *function = failure->function;
     const char *status = cg_status_name(function, failure->status);
@@ -85,7 +86,8 @@ static bool has_word(const char *text, const char *word)
     for (const char *it = text; (it = strcasestr(it, word)); it++) {
         const char *end = it + strlen(word);
         bool joined_before = it > text && (is_word_part(it[-1]) || it[-1] == '.');
-        bool joined_after = is_word_part(*end) || (*end && strchr(".:", *end) && isalnum((unsigned char)end[1]));
+        bool joined_after =
+            is_word_part(*end) || (*end && strchr(".:", *end) && isalnum((unsigned char)end[1]));
         if (!joined_before && !joined_after)
             return true;
     }
@@ -96,11 +98,13 @@ static bool speaks_of_cuda(const struct cg_ending *ending)
 {
     /* These are bugs of the program, whatever their text holds. */
     static const char *const own_faults[] = {
-        "AttributeError", "NameError", "UnboundLocalError", "KeyError",   "IndexError",
-        "TypeError",      "SyntaxError", "FileNotFoundError", "ModuleNotFoundError",
+        "AttributeError", "NameError",         "UnboundLocalError",
+        "KeyError",       "IndexError",        "TypeError",
+        "SyntaxError",    "FileNotFoundError", "ModuleNotFoundError",
     };
     static const char *const words[] = {"cuda", "cudnn", "dnn", "nvidia", "gpu", "gpus"};
-    static const char *const fragments[] = {"CUDNN_STATUS_", "cudaError", "unable to find an engine"};
+    static const char *const fragments[] = {"CUDNN_STATUS_", "cudaError",
+                                            "unable to find an engine"};
     for (size_t i = 0; i < CG_COUNT(own_faults); i++)
         if (cg_equal(ending->exception_type, own_faults[i]))
             return false;
@@ -113,14 +117,16 @@ static bool speaks_of_cuda(const struct cg_ending *ending)
     return false;
 }
 
-static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_ending *ending, bool recent)
+static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_ending *ending,
+                                  bool recent)
 {
     if (strstr(ending->exception_text, held->subject))
         return CG_FIT_CAUSE;
     /* A machine with no usable GPU stays so, but a failed look-up or plan is soon irrelevant. */
     if (speaks_of_cuda(ending) && (held->of_driver || recent))
         return CG_FIT_CAUSE;
-    bool bare_assertion = cg_equal(ending->exception_type, "AssertionError") && !*ending->exception_text;
+    bool bare_assertion =
+        cg_equal(ending->exception_type, "AssertionError") && !*ending->exception_text;
     return bare_assertion && recent ? CG_FIT_POSSIBLE : CG_FIT_NONE;
 }
 

@@ -16,22 +16,32 @@ static bool sets_filter(const struct cg_check *check)
     return cg_arg_named(check->call, "filterDesc").param != NULL;
 }
 
-static bool rank_too_low(const struct cg_check *check)
+static bool blame_rank(const struct cg_check *check, int least)
 {
-    bool takes_matrix = check->family->major >= 9 && !sets_filter(check) &&
-                        cg_integer(check->call, "format") != CG_NHWC;
-    if (!cg_blame_under(check, "nbDims", takes_matrix ? 2 : 3, "the number of dimensions"))
+    if (!cg_blame_under(check, "nbDims", least, "the number of dimensions"))
         return false;
     cg_say(&check->finding->evidence, "dimensions of size 1 can be added to reach it");
     check->finding->version_matters = !sets_filter(check) && cg_integer(check->call, "nbDims") == 2;
     return true;
 }
 
+static bool rank_too_low(const struct cg_check *check)
+{
+    return blame_rank(check, check->family->major >= 9 && !sets_filter(check) ? 2 : 3);
+}
+
+/* cuDNN 9 takes some of these. */
+static bool channels_last_matrix(const struct cg_check *check)
+{
+    return cg_integer(check->call, "format") == CG_NHWC && blame_rank(check, 3);
+}
+
 static bool rank_too_high(const struct cg_check *check)
 {
     if (!cg_blame_over(check, "nbDims", CG_MOST_DIMS, "dimensions (CUDNN_DIM_MAX)"))
         return false;
-    cg_say(&check->finding->fixes, "merge adjacent dimensions until at most %d are left", CG_MOST_DIMS);
+    cg_say(&check->finding->fixes, "merge adjacent dimensions until at most %d are left",
+           CG_MOST_DIMS);
     return true;
 }
 
@@ -51,11 +61,13 @@ static bool zero_stride(const struct cg_check *check)
     if (!cg_tensor_set_by(check->call, &tensor))
         return false;
     for (int i = 0; i < tensor.strides.count; i++) {
-        if (tensor.strides.values[i] != 0 || (tensor.dims.values[i] == 1 && check->family->major >= 8))
+        if (tensor.strides.values[i] != 0 ||
+            (tensor.dims.values[i] == 1 && check->family->major >= 8))
             continue;
         struct cg_label name = cg_name_in(&tensor.strides, i);
-        cg_say(&check->finding->fixes,
-               "pass a contiguous copy of a broadcast tensor, or give a dimension of 1 the stride 1");
+        cg_say(
+            &check->finding->fixes,
+            "pass a contiguous copy of a broadcast tensor, or give a dimension of 1 the stride 1");
         check->finding->version_matters = tensor.dims.values[i] == 1;
         return cg_blame(check, CG_BAD_PARAM, name.text,
                         "%s is 0, but a stride must not be 0 where %s is %" PRId64, name.text,
@@ -67,8 +79,10 @@ static bool zero_stride(const struct cg_check *check)
 static bool data_type(const struct cg_check *check)
 {
     if (sets_filter(check))
-        return cg_blame_data_type(check, "dataType", LEGACY_TYPES & ~(1U << CG_DATA_INT32), "for a filter");
-    return cg_blame_data_type(check, "dataType", LEGACY_TYPES, "for a tensor outside the graph API");
+        return cg_blame_data_type(check, "dataType", LEGACY_TYPES & ~(1U << CG_DATA_INT32),
+                                  "for a filter");
+    return cg_blame_data_type(check, "dataType", LEGACY_TYPES,
+                              "for a tensor outside the graph API");
 }
 
 static bool is_vectorized(const struct cg_check *check)
@@ -83,16 +97,18 @@ static bool vector_type(const struct cg_check *check)
     if (!is_vectorized(check) || !name || VECTOR_TYPES >> type & 1)
         return false;
     cg_say(&check->finding->fixes, "use CUDNN_TENSOR_NCHW or CUDNN_TENSOR_NHWC");
-    return cg_blame(check, CG_BAD_PARAM, "dataType",
-                    "dataType is %s, but the format CUDNN_TENSOR_NCHW_VECT_C needs int8x4, uint8x4 or int8x32",
-                    name);
+    return cg_blame(
+        check, CG_BAD_PARAM, "dataType",
+        "dataType is %s, but the format CUDNN_TENSOR_NCHW_VECT_C needs int8x4, uint8x4 or int8x32",
+        name);
 }
 
 static bool unsigned_vector_filter(const struct cg_check *check)
 {
     return check->family->major == 7 && is_vectorized(check) &&
            cg_integer(check->call, "dataType") == CG_DATA_UINT8X4 &&
-           cg_blame_data_type(check, "dataType", VECTOR_TYPES & ~(1U << CG_DATA_UINT8X4), "for a vectorized filter");
+           cg_blame_data_type(check, "dataType", VECTOR_TYPES & ~(1U << CG_DATA_UINT8X4),
+                              "for a vectorized filter");
 }
 
 static int vector_width(const struct cg_tensor *tensor)
@@ -109,7 +125,8 @@ static bool vector_channels(const struct cg_check *check)
     struct cg_label name = cg_name_in(&tensor.dims, 1);
     cg_say(&check->finding->fixes, "pad the channels to a multiple of %d", vector_width(&tensor));
     return cg_blame(check, CG_BAD_PARAM, name.text,
-                    "%s is %" PRId64 ", but CUDNN_TENSOR_NCHW_VECT_C needs a multiple of %d channels",
+                    "%s is %" PRId64
+                    ", but CUDNN_TENSOR_NCHW_VECT_C needs a multiple of %d channels",
                     name.text, tensor.dims.values[1], vector_width(&tensor));
 }
 
@@ -176,9 +193,11 @@ static bool too_large(const struct cg_check *check)
         span += (uint64_t)((size - 1) * distance);
         one_too_long |= size * distance > INT32_MAX;
         wrapped_to_sign |= distance < 0;
-        wrapped_to_zero |= tensor.format != CG_STRIDED && !stride && (size > 1 || check->family->major == 7);
+        wrapped_to_zero |=
+            tensor.format != CG_STRIDED && !stride && (size > 1 || check->family->major == 7);
     }
-    bool overflows = check->family->major >= 8 ? span > INT32_MAX : one_too_long && !wrapped_to_sign;
+    bool overflows =
+        check->family->major >= 8 ? span > INT32_MAX : one_too_long && !wrapped_to_sign;
     return (wrapped_to_zero || overflows) && blame_size(check, &tensor);
 }
 
@@ -193,8 +212,8 @@ static bool near_too_large(const struct cg_check *check)
 }
 
 const struct cg_rule cg_tensor_rules[] = {
-    {"rank-too-low", BOTH, CG_BAD | CG_UNSUPPORTED, rank_too_low},
-    {"rank-too-high", BOTH, CG_UNSUPPORTED, rank_too_high},
+    {"rank-too-low", BOTH, CG_BAD, rank_too_low},
+    {"rank-too-high", BOTH, CG_BAD | CG_UNSUPPORTED, rank_too_high},
     {"empty-dimension", BOTH, CG_BAD, empty_dimension},
     {"zero-stride", TENSORS, CG_BAD, zero_stride},
     {"data-type", BOTH, CG_BAD, data_type},
@@ -203,5 +222,6 @@ const struct cg_rule cg_tensor_rules[] = {
     {"data-type", FILTERS, CG_OTHER, unsigned_vector_filter},
     {"too-large", TENSORS, CG_BAD | CG_UNSUPPORTED, too_large},
     {"too-large", TENSORS, CG_UNSUPPORTED | CG_UNEVEN, near_too_large},
+    {"rank-too-low", TENSORS, CG_BAD | CG_UNSUPPORTED | CG_UNEVEN, channels_last_matrix},
     {0},
 };

@@ -22,7 +22,8 @@ static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *findin
     if (loaded == &facts->cudnn)
         cg_fix_by_install(facts, finding, oldest);
     else
-        cg_say(&finding->fixes, "install CUDA runtime %s or a later %d.x, and put it first on the loader's path",
+        cg_say(&finding->fixes,
+               "install CUDA runtime %s or a later %d.x, and put it first on the loader's path",
                CG_CUDA_TEXT(oldest), cg_major(oldest));
 }
 

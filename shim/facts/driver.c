@@ -8,8 +8,7 @@
 #include "support/version.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <unistd.h>
+#include <glob.h>
 
 /* CUresult values. Stubs before CUDA 11.1 answer -1. */
 enum { OLD_STUB = -1, STUB_LIBRARY = 34, NO_DEVICE = 100 };
@@ -65,12 +64,7 @@ static bool last_sighting(struct sighting *sighting)
 static void read_module_release(struct cg_driver *driver)
 {
     char banner[256];
-    int file = open("/proc/driver/nvidia/version", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return;
-    ssize_t length = read(file, banner, sizeof banner - 1);
-    close(file);
-    banner[length > 0 ? length : 0] = '\0';
+    cg_read_start("/proc/driver/nvidia/version", banner, sizeof banner);
     for (const char *word = banner; (word = strchr(word, ' '));) {
         size_t digits = strspn(++word, "0123456789.");
         if (isdigit((unsigned char)*word) && memchr(word, '.', digits)) {
@@ -93,11 +87,16 @@ void cg_find_driver(struct cg_facts *facts, const void *inside)
         /* WSL2's file is called libcuda.so.1.1. */
         if (strcspn(driver->release, ".") < 3)
             *driver->release = '\0';
-    } else if (inside && cg_locate(sighting.path, "libcuda.so.1", inside)) {
+    } else if (inside && cg_locate(sighting.path, "libcuda.so.1", inside, true)) {
         cg_identify(&driver->file, sighting.path);
     }
     read_module_release(driver);
-    driver->device_nodes = access("/dev/nvidiactl", F_OK) == 0 || access("/dev/dxg", F_OK) == 0;
+    /* Not nvidiactl: run as root, the driver creates that even on a machine with no GPU. */
+    glob_t nodes;
+    driver->device_nodes =
+        glob("/dev/{nvidia[0-9]*,dxg}", GLOB_BRACE | GLOB_NOSORT, NULL, &nodes) == 0;
+    if (driver->device_nodes)
+        globfree(&nodes);
 }
 
 bool cg_driver_sees_no_device(void)

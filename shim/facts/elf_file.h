@@ -1,4 +1,5 @@
-/* Reads a shared library or a program from its file. Every read is checked against the file's size. */
+/* Reads a shared library or a program from its file. Every read is checked against the file's size.
+ */
 #pragma once
 
 #include "support/common.h"

@@ -29,10 +29,10 @@ enum cg_failure_kind {
 struct cg_load_error {
     enum {
         CG_LOAD_UNRELATED,
-        CG_LOAD_NOT_FOUND,   /* `file` */
-        CG_LOAD_UNUSABLE,    /* `file` */
-        CG_LOAD_NO_VERSION,  /* `file` does not define the symbol version `node`. */
-        CG_LOAD_NO_SYMBOL,   /* `file` needs `symbol` of `node`. */
+        CG_LOAD_NOT_FOUND,  /* `file` */
+        CG_LOAD_UNUSABLE,   /* `file` */
+        CG_LOAD_NO_VERSION, /* `file` does not define the symbol version `node`. */
+        CG_LOAD_NO_SYMBOL,  /* `file` needs `symbol` of `node`. */
     } kind;
     char file[CG_PATH], node[CG_NAME], symbol[2 * CG_NAME];
     char message[CG_PATH];
@@ -106,7 +106,7 @@ const struct cg_part *cg_broken_part(const struct cg_facts *facts);
 /* How the process ends, when it ends badly. */
 struct cg_ending {
     int exit_status, signal;
-    bool null_call; /* The signal came from a jump to address zero. */
+    bool null_call;    /* The signal came from a jump to address zero. */
     bool from_outside; /* Another process sent the signal. */
     bool python;
     char exception_type[CG_NAME]; /* Empty if there was none. */

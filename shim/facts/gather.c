@@ -23,13 +23,15 @@ static void find_install(struct cg_facts *facts, const char *program)
 {
     struct cg_install *install = &facts->install;
     /* Only the folder is resolved: a virtual environment's python is a link out of it. */
-    cg_copy_part(install->prefix, sizeof install->prefix, program, (size_t)cg_folder_length(program));
+    cg_copy_part(install->prefix, sizeof install->prefix, program,
+                 (size_t)cg_folder_length(program));
     char *folder = realpath(strchr(program, '/') ? install->prefix : ".", NULL);
     cg_copy_part(install->prefix, sizeof install->prefix, folder ? folder : "",
                  folder ? (size_t)cg_folder_length(folder) : 0);
     free(folder);
 
-    bool wheels = strstr(facts->cudnn.path, "-packages/") || strstr(facts->runtime.path, "-packages/");
+    bool wheels =
+        strstr(facts->cudnn.path, "-packages/") || strstr(facts->runtime.path, "-packages/");
     bool python = cg_any_symbol("Py_IsInitialized") && exists_in(install->prefix, "bin/python3");
     if (exists_in(install->prefix, "conda-meta") && !wheels)
         install->kind = CG_CONDA;
@@ -121,7 +123,9 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
     /* A fix that names a cuDNN build has to suit the driver. */
     if (cg_status_of(failure) != CG_STATUS_BAD_PARAM &&
         cg_status_of(failure) != CG_STATUS_NOT_SUPPORTED)
-        cg_find_driver(facts, scene->program ? NULL : scene->provider ? scene->provider : cg_gather);
+        cg_find_driver(facts, scene->program    ? NULL
+                              : scene->provider ? scene->provider
+                                                : cg_gather);
     if (scene->may_call_cuda && facts->cudnn.loaded && cg_concerns_driver(failure) &&
         cg_status_of(failure) == CG_STATUS_NOT_INITIALIZED)
         ask_after_create(facts, &cudnn);

@@ -5,15 +5,18 @@
 #include "support/buffer.h"
 #include "support/version.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct version_search {
     const struct cg_elf *elf;
     int version;
 };
 
-/* Most parts of cuDNN 8 and 9 export a constant such as cudnn_ops_infer_version. */
+/* Most parts of cuDNN 8 and 9 export a constant such as cudnn_ops_infer_version, with a byte each
+ * for major, minor and patch. */
 static bool read_version_symbol(const Elf64_Sym *symbol, const char *name, void *context)
 {
     struct version_search *search = context;
@@ -24,7 +27,9 @@ static bool read_version_symbol(const Elf64_Sym *symbol, const char *name, void 
     const void *data = cg_elf_symbol_data(search->elf, symbol, sizeof number);
     if (data)
         memcpy(&number, data, sizeof number);
-    search->version = cg_version_of_cudnn(number);
+    int major = number >> 16, minor = number >> 8 & 0xff, patch = number & 0xff;
+    if (major >= 8 && major < 100 && minor < 100 && patch < 100)
+        search->version = CG_VERSION(major, minor, patch);
     return search->version != 0;
 }
 
@@ -113,6 +118,17 @@ void cg_identify(struct cg_file *file, const char *path)
         file->version = file->major == 7 ? version_from_string(&elf)
                                          : version_from_first_part(file->path, file->major);
     cg_elf_close(&elf);
+}
+
+size_t cg_read_start(const char *path, char *text, size_t size)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+    if (file >= 0)
+        close(file);
+    length = length > 0 ? length : 0;
+    text[length] = '\0';
+    return (size_t)length;
 }
 
 bool cg_same_file(const char *a, const char *b)

@@ -8,5 +8,8 @@ void cg_identify(struct cg_file *file, const char *path);
 /* What follows ".so." in the name of the file that a path leads to, or "". */
 void cg_name_suffix(char *suffix, size_t size, const char *path);
 
+/* Reads the start of a small file and terminates it. Returns the length; zero if it cannot. */
+size_t cg_read_start(const char *path, char *text, size_t size);
+
 /* Whether two paths lead to one file. */
 bool cg_same_file(const char *a, const char *b);

@@ -5,9 +5,9 @@
 static bool is_nvidia_library(const char *path)
 {
     static const char *const stems[] = {
-        "libcudnn",   "libcudart",   "libcuda",     "libcublas",     "libcublasLt", "libnvrtc",
-        "libcufft",   "libcurand",   "libcusparse", "libcusparseLt", "libcusolver", "libnccl",
-        "libcupti",   "libnvJitLink", "libcufile",
+        "libcudnn",    "libcudart", "libcuda",   "libcublas",    "libcublasLt",
+        "libnvrtc",    "libcufft",  "libcurand", "libcusparse",  "libcusparseLt",
+        "libcusolver", "libnccl",   "libcupti",  "libnvJitLink", "libcufile",
     };
     for (size_t i = 0; i < CG_COUNT(stems); i++)
         if (cg_is_library(path, stems[i]))

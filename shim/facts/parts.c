@@ -57,7 +57,8 @@ static bool find_loaded(char path[CG_PATH], const char *name)
 
 int cg_loaded_cudnn_version(int major)
 {
-    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts); it++) {
+    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts);
+         it++) {
         if (it->major != major)
             continue;
         char name[48], path[CG_PATH];
@@ -68,14 +69,6 @@ int cg_loaded_cudnn_version(int major)
         return file.version;
     }
     return 0;
-}
-
-static const struct cg_part *part_named(const struct cg_facts *facts, const char *name)
-{
-    for (const struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++)
-        if (cg_equal(it->name, name))
-            return it;
-    return NULL;
 }
 
 struct symbol_check {
@@ -102,22 +95,21 @@ static bool is_unmet(const Elf64_Sym *symbol, const char *name, void *context)
     return true;
 }
 
-static bool lies_beside(const char *other, const char *name)
+static bool find_beside(char path[CG_PATH], const char *other, const char *name)
 {
-    char path[CG_PATH];
-    return CG_FORMAT(path, "%.*s/%s", cg_folder_length(other), other, name) &&
+    return cg_format(path, CG_PATH, "%.*s/%s", cg_folder_length(other), other, name) &&
            access(path, F_OK) == 0;
 }
 
-static bool can_be_found(const char *name, const struct cg_part *part, const void *inside)
+/* A part looks for what it needs beside itself, and not beside the main file. */
+static bool find_needed(char path[CG_PATH], const char *name, const struct cg_part *part)
 {
-    char path[CG_PATH];
-    return find_loaded(path, name) || cg_locate(path, name, inside) ||
-           lies_beside(part->file.path, name);
+    return find_loaded(path, name) || cg_locate(path, name, (const void *)find_needed, false) ||
+           find_beside(path, part->file.path, name) ||
+           cg_locate(path, name, (const void *)find_needed, true);
 }
 
-static void check_dependencies(const struct cg_facts *facts, struct cg_part *part,
-                               const void *inside)
+static void check_dependencies(struct cg_part *part)
 {
     struct cg_elf elf;
     if (!cg_elf_open(&elf, part->file.path))
@@ -125,12 +117,13 @@ static void check_dependencies(const struct cg_facts *facts, struct cg_part *par
     struct symbol_check check = {.part = part};
     const char *name;
     for (size_t i = 0; (name = cg_elf_dynamic_string(&elf, DT_NEEDED, i)); i++) {
-        const struct cg_part *other = part_named(facts, name);
-        if (other && check.provider_count < CG_MOST_PARTS &&
-            cg_elf_open(&check.providers[check.provider_count], other->file.path))
-            check.provider_count++;
-        else if (other || !can_be_found(name, part, inside))
+        char path[CG_PATH];
+        bool provides = cg_starts(name, "libcudnn_") && check.provider_count < CG_MOST_PARTS;
+        if (!find_needed(path, name, part) ||
+            (provides && !cg_elf_open(&check.providers[check.provider_count], path)))
             CG_COPY(part->missing_library, name);
+        else
+            check.provider_count += provides;
     }
     if (!*part->missing_library && check.provider_count)
         cg_elf_each_symbol(&elf, SHT_DYNSYM, is_unmet, &check);
@@ -145,28 +138,28 @@ static bool locate_part(char path[CG_PATH], const char *name, const struct cg_fa
     if (facts->cudnn.major >= 9 && facts->cudnn.version) {
         char exact[64];
         CG_FORMAT(exact, "%s%s", name, strchr(CG_CUDNN_TEXT(facts->cudnn.version), '.'));
-        if (cg_locate(path, exact, inside))
+        if (cg_locate(path, exact, inside, true))
             return true;
     }
-    return cg_locate(path, name, inside);
+    return cg_locate(path, name, inside, true);
 }
 
 void cg_find_parts(struct cg_facts *facts, const void *inside)
 {
-    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts); it++) {
+    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts);
+         it++) {
         if (it->major != facts->cudnn.major)
             continue;
         struct cg_part *part = &facts->parts[facts->part_count++];
         CG_FORMAT(part->name, "libcudnn_%s.so.%d", it->name, it->major);
         part->optional = it->optional;
-        part->beside_main = lies_beside(facts->cudnn.path, part->name);
         char path[CG_PATH];
+        part->beside_main = find_beside(path, facts->cudnn.path, part->name);
         bool loaded = find_loaded(path, part->name);
         if (loaded || locate_part(path, part->name, facts, inside))
             cg_identify(&part->file, path);
         part->file.loaded = loaded;
+        if (!loaded)
+            check_dependencies(part);
     }
-    for (struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++)
-        if (!it->file.loaded)
-            check_dependencies(facts, it, inside);
 }

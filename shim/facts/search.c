@@ -11,6 +11,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /* The loader's cache keeps each path as a plain string, in every version of its format. */
@@ -27,6 +28,15 @@ static bool each_cached_path(bool (*visit)(const char *path, void *context), voi
     free(string);
     fclose(cache);
     return stopped;
+}
+
+/* Launchers that pin every library start the loader by hand, and can tell it to skip its cache. */
+static bool cache_is_inhibited(void)
+{
+    static const char flag[] = "--inhibit-cache";
+    char line[CG_PATH];
+    size_t length = getauxval(AT_BASE) ? 0 : cg_read_start("/proc/self/cmdline", line, sizeof line);
+    return length && memmem(line, length, flag, sizeof flag);
 }
 
 static bool is_usable(const char *path)
@@ -74,7 +84,7 @@ static Dl_serinfo *search_folders(const void *from)
     return folders;
 }
 
-bool cg_locate(char path[CG_PATH], const char *name, const void *from)
+bool cg_locate(char path[CG_PATH], const char *name, const void *from, bool with_cache)
 {
     struct location location = {name, path};
     Dl_serinfo *folders = search_folders(from);
@@ -87,7 +97,7 @@ bool cg_locate(char path[CG_PATH], const char *name, const void *from)
                 try_path(candidate, &location);
     }
     free(folders);
-    if (!found)
+    if (!found && with_cache && !cache_is_inhibited())
         each_cached_path(try_path, &location);
     return *path != '\0';
 }
@@ -181,9 +191,9 @@ void cg_find_nearby(struct cg_facts *facts, const char *program)
     static const struct {
         const char *variable, *below;
     } places[] = {
-        {"LD_LIBRARY_PATH", ""}, {"VIRTUAL_ENV", IN_PREFIX}, {"CONDA_PREFIX", IN_PREFIX},
-        {"PYTHONPATH", IN_SITE}, {"HOME", "/.local" IN_PREFIX}, {"CUDA_HOME", IN_PREFIX},
-        {"CUDA_PATH", IN_PREFIX}, {"CUDNN_HOME", IN_PREFIX}, {"CUDNN_PATH", IN_PREFIX},
+        {"LD_LIBRARY_PATH", ""},  {"VIRTUAL_ENV", IN_PREFIX},    {"CONDA_PREFIX", IN_PREFIX},
+        {"PYTHONPATH", IN_SITE},  {"HOME", "/.local" IN_PREFIX}, {"CUDA_HOME", IN_PREFIX},
+        {"CUDA_PATH", IN_PREFIX}, {"CUDNN_HOME", IN_PREFIX},     {"CUDNN_PATH", IN_PREFIX},
     };
     struct survey survey = {.facts = facts};
     cg_copy_part(survey.stem, sizeof survey.stem, facts->wanted, strcspn(facts->wanted, ".-"));
@@ -197,7 +207,8 @@ void cg_find_nearby(struct cg_facts *facts, const char *program)
     for (size_t i = 0; i < CG_COUNT(places); i++)
         add_variable(&survey, places[i].variable, places[i].below);
     each_cached_path(add_copy, &survey);
-    add_folders(&survey, "", 0, "{/usr/local/cuda*,/opt/cuda*,/usr/local,/usr/local/nvidia}" IN_PREFIX);
+    add_folders(&survey, "", 0,
+                "{/usr/local/cuda*,/opt/cuda*,/usr/local,/usr/local/nvidia}" IN_PREFIX);
     add_folders(&survey, "", 0, "{/usr/lib/*-linux-gnu,/usr/lib64,/usr/lib/wsl/lib}");
     /* Other conda environments often hold what this one lacks. */
     const char *environments = strstr(prefix, "/envs/");

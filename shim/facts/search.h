@@ -4,7 +4,7 @@
 #include "facts/facts.h"
 
 /* The file that dlopen(name) would take if called from the object that holds `from`. */
-bool cg_locate(char path[CG_PATH], const char *name, const void *from);
+bool cg_locate(char path[CG_PATH], const char *name, const void *from, bool with_cache);
 
 /* Fills `nearby` with copies of `wanted` in any version. Needs `install`. */
 void cg_find_nearby(struct cg_facts *facts, const char *program);

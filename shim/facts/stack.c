@@ -21,7 +21,7 @@ static unwinder load_libunwind(void)
     if (CG_USE_LIBUNWIND && !loaded) {
         struct cg_dl_state state = cg_dl_save();
         void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-        loaded = library ? (unwinder)cg_real_dlsym(library, "unw_backtrace") : NULL;
+        loaded = library ? (unwinder)cg_libc_dlsym(library, "unw_backtrace") : NULL;
         cg_dl_restore(state);
     }
     return loaded;
@@ -44,7 +44,8 @@ static void set_function(struct cg_frame_name *frame, const char *symbol)
 {
     /* From the program's own libstdc++: loading the system's could break a later import. */
     typedef char *(*demangler)(const char *, char *, size_t *, int *);
-    demangler demangle = cg_starts(symbol, "_Z") ? (demangler)cg_any_symbol("__cxa_demangle") : NULL;
+    demangler demangle =
+        cg_starts(symbol, "_Z") ? (demangler)cg_any_symbol("__cxa_demangle") : NULL;
     int status;
     char *name = demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
     CG_COPY(frame->function, name ? name : symbol);

@@ -78,10 +78,11 @@ static void record(const struct inquiry *inquiry, const struct occasion *occasio
     const struct cg_failure *failure = &inquiry->facts.failure;
     if (cg_is_routine(failure)) {
         struct cg_held held = {failure->kind, "", cg_concerns_driver(failure), occasion->time};
-        CG_COPY(held.subject, failure->function ? failure->function->name
+        CG_COPY(held.subject, failure->function       ? failure->function->name
                               : *failure->load.symbol ? failure->load.symbol
                                                       : inquiry->facts.wanted);
-        cg_ledger_hold(occasion->key, &held, failure->call ? failure->function : NULL, &inquiry->report);
+        cg_ledger_hold(occasion->key, &held, failure->call ? failure->function : NULL,
+                       &inquiry->report);
     } else {
         cg_ledger_print(occasion->key, &inquiry->report);
     }
@@ -130,8 +131,12 @@ void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call,
 {
     if (is_echo(frame->function, status))
         return;
-    struct occasion occasion = {key_of_call(frame, call, status), frame->caller,
-                                (const void *)frame->real, cg_now(), false, false};
+    struct occasion occasion = {key_of_call(frame, call, status),
+                                frame->caller,
+                                (const void *)frame->real,
+                                cg_now(),
+                                false,
+                                false};
     if (cg_ledger_recur(occasion.key, call, status))
         return;
     /* Another preloaded tool may stand between us and the library. */
@@ -139,7 +144,8 @@ void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call,
     struct cg_object object;
     struct cg_symbol symbol;
     if (!cg_object_at(occasion.provider, &object) ||
-        !cg_object_symbol(&object, frame->function->name, family->node, &symbol) || !*symbol.version)
+        !cg_object_symbol(&object, frame->function->name, family->node, &symbol) ||
+        !*symbol.version)
         occasion.provider = cg_route_provider(family);
 
     struct inquiry *inquiry = open_inquiry(CG_CALL_FAILED, frame->function);
@@ -150,12 +156,14 @@ void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call,
     conclude(inquiry, &occasion);
 }
 
-static struct inquiry *open_unfinished_call(enum cg_failure_kind kind, const struct cg_function *function,
+static struct inquiry *open_unfinished_call(enum cg_failure_kind kind,
+                                            const struct cg_function *function,
                                             const cg_word *words)
 {
     struct inquiry *inquiry = open_inquiry(kind, function);
     if (inquiry) {
-        struct cg_buffer buffer = cg_buffer_on((char *)inquiry->snapshot, sizeof inquiry->snapshot, false);
+        struct cg_buffer buffer =
+            cg_buffer_on((char *)inquiry->snapshot, sizeof inquiry->snapshot, false);
         inquiry->facts.failure.call = cg_capture(&buffer, function, words, CG_CAPTURE_FAILURE);
     }
     return inquiry;
@@ -168,14 +176,20 @@ void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained)
         return;
     if (frame->load_failed)
         cg_parse_load_error(&inquiry->facts.failure.load, cg_last_dlerror(), true);
-    struct occasion occasion = {key_of(frame->function, frame->caller, 0), frame->caller,
-                                cg_route_provider(cg_family_of(frame->function)), cg_now(), true, only_if_explained};
+    struct occasion occasion = {key_of(frame->function, frame->caller, 0),
+                                frame->caller,
+                                cg_route_provider(cg_family_of(frame->function)),
+                                cg_now(),
+                                true,
+                                only_if_explained};
     conclude(inquiry, &occasion);
 }
 
-void cg_on_failed_lookup(const struct cg_function *function, const void *provider, const void *caller)
+void cg_on_failed_lookup(const struct cg_function *function, const void *provider,
+                         const void *caller)
 {
-    struct occasion occasion = {key_of(function, caller, 0), caller, provider, cg_now(), false, true};
+    struct occasion occasion = {
+        key_of(function, caller, 0), caller, provider, cg_now(), false, true};
     struct inquiry *inquiry =
         cg_ledger_recur(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOOKUP_FAILED, function);
     if (!inquiry)
@@ -185,7 +199,8 @@ void cg_on_failed_lookup(const struct cg_function *function, const void *provide
 
 void cg_on_load_error(const char *message, const void *caller, double time)
 {
-    struct occasion occasion = {mix(key_of(NULL, caller, 0), message, strlen(message)), caller, NULL, time, !caller, false};
+    struct occasion occasion = {
+        mix(key_of(NULL, caller, 0), message, strlen(message)), caller, NULL, time, !caller, false};
     struct inquiry *inquiry =
         cg_ledger_recur(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOAD_FAILED, NULL);
     if (!inquiry)
@@ -207,7 +222,8 @@ void cg_on_refused_build(int built_for)
     conclude(inquiry, &occasion);
 }
 
-void cg_end_unbound_call(const struct cg_function *function, const cg_word *words, const void *caller)
+void cg_end_unbound_call(const struct cg_function *function, const cg_word *words,
+                         const void *caller)
 {
     const struct cg_family *family = cg_family_of(function);
     struct cg_object object;
@@ -215,11 +231,13 @@ void cg_end_unbound_call(const struct cg_function *function, const cg_word *word
     struct cg_buffer message = CG_FIXED(storage);
     const char *program = program_invocation_name;
     cg_addf(&message, "%s: symbol lookup error: %s: undefined symbol: %s, version %s\n", program,
-            cg_object_at(caller, &object) && *object.path ? object.path : program, function->name, family->node);
+            cg_object_at(caller, &object) && *object.path ? object.path : program, function->name,
+            family->node);
     cg_write_to_stderr(&message);
 
     struct inquiry *inquiry = open_unfinished_call(CG_CALL_UNBOUND, function, words);
     if (inquiry)
-        conclude(inquiry, &(struct occasion){key_of(function, caller, 0), caller, cg_route_provider(family), cg_now(), false, false});
+        conclude(inquiry, &(struct occasion){key_of(function, caller, 0), caller,
+                                             cg_route_provider(family), cg_now(), false, false});
     _exit(127);
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "facts/facts.h"
-#include "intercept/wrapper.h"
+#include "intercept/watch.h"
 
 void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call, int status);
 
 /* The process is ending inside the call. With `only_if_explained`, no `unexplained` comes of it. */
 void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained);
 
-void cg_on_failed_lookup(const struct cg_function *function, const void *provider, const void *caller);
+void cg_on_failed_lookup(const struct cg_function *function, const void *provider,
+                         const void *caller);
 
 /* Ignores a message that is not about NVIDIA's libraries. `caller` may be NULL. */
 void cg_on_load_error(const char *message, const void *caller, double time);
@@ -17,4 +18,5 @@ void cg_on_load_error(const char *message, const void *caller, double time);
 void cg_on_refused_build(int built_for);
 
 /* Explains a call that has no function to go to, then ends the process as the loader would have. */
-_Noreturn void cg_end_unbound_call(const struct cg_function *function, const cg_word *words, const void *caller);
+_Noreturn void cg_end_unbound_call(const struct cg_function *function, const cg_word *words,
+                                   const void *caller);

@@ -26,7 +26,8 @@ static const struct cg_family *family_defining(const void *address, const char *
 {
     struct cg_object object;
     struct cg_symbol symbol;
-    return address && cg_object_at(address, &object) && cg_object_symbol(&object, name, NULL, &symbol)
+    return address && cg_object_at(address, &object) &&
+                   cg_object_symbol(&object, name, NULL, &symbol)
                ? cg_family_named(symbol.version)
                : NULL;
 }
@@ -52,7 +53,7 @@ static void note_absent_function(void *handle, const char *name, const void *cal
     const struct cg_function *function = cg_function_in_any_family(name);
     const char *signature = cg_signature_function(cg_family_of(function)->library);
     struct cg_dl_state state = cg_dl_save();
-    const void *provider = cg_real_dlsym(handle, signature);
+    const void *provider = cg_libc_dlsym(handle, signature);
     if (family_defining(provider, signature))
         cg_on_failed_lookup(function, provider, caller);
     cg_dl_restore(state);

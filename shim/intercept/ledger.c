@@ -36,7 +36,7 @@ static struct cg_report last;
 
 static struct totals {
     unsigned shown, keys;
-    unsigned long sequence;     /* Orders all failures. */
+    unsigned long sequence; /* Orders all failures. */
     unsigned long error_sequence;
     const struct shown *error; /* The one that came up last. */
     bool muted;
@@ -103,7 +103,8 @@ static enum verdict enter(uint64_t key, const struct cg_report *report)
     struct shown *entry = twin_of(finding);
     if (!entry && totals.shown < MOST_SHOWN) {
         entry = &shown[totals.shown++];
-        *entry = (struct shown){cg_headline_of(finding), !finding->rule && finding->code != CG_UNEXPLAINED, 0};
+        *entry = (struct shown){cg_headline_of(finding),
+                                !finding->rule && finding->code != CG_UNEXPLAINED, 0};
         verdict = NEW;
     } else if (!entry && !totals.muted) {
         totals.muted = true;
@@ -170,14 +171,15 @@ static bool was_loaded_after_all(const struct holding *it)
 static struct holding *more_exact_than(const struct cg_held *held)
 {
     for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-        if (it->sequence && held->kind == CG_LOAD_FAILED && cg_starts(it->held.subject, held->subject) &&
+        if (it->sequence && held->kind == CG_LOAD_FAILED &&
+            cg_starts(it->held.subject, held->subject) &&
             it->held.subject[strlen(held->subject)] == '.')
             return it;
     return NULL;
 }
 
-void cg_ledger_hold(uint64_t key, const struct cg_held *held, const struct cg_function *superseded_by,
-                    const struct cg_report *report)
+void cg_ledger_hold(uint64_t key, const struct cg_held *held,
+                    const struct cg_function *superseded_by, const struct cg_report *report)
 {
     bool kin_was_loaded = kin_is_loaded(held);
     if (!cg_lock(&lock))
@@ -269,7 +271,8 @@ static void print_best_fit(const struct cg_ending *ending)
         return;
     struct holding *best = &pair[0], *next = &pair[1];
     enum cg_fit best_fit = CG_FIT_NONE;
-    for (int i = 0; i < MOST_HELD && take(next, true) && next->sequence > totals.error_sequence; i++) {
+    for (int i = 0; i < MOST_HELD && take(next, true) && next->sequence > totals.error_sequence;
+         i++) {
         enum cg_fit fit = cg_fits_ending(&next->held, ending);
         if (fit > best_fit) {
             *best = *next;

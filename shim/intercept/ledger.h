@@ -13,8 +13,8 @@ bool cg_ledger_recur(uint64_t key, const struct cg_call *call, int status);
 void cg_ledger_print(uint64_t key, const struct cg_report *report);
 
 /* `superseded_by` is a function whose next success drops the failure, or NULL. */
-void cg_ledger_hold(uint64_t key, const struct cg_held *held, const struct cg_function *superseded_by,
-                    const struct cg_report *report);
+void cg_ledger_hold(uint64_t key, const struct cg_held *held,
+                    const struct cg_function *superseded_by, const struct cg_report *report);
 void cg_ledger_supersede(const struct cg_function *function);
 
 /* Prints everything that is held, and returns how many findings that made. */

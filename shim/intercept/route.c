@@ -86,7 +86,7 @@ static bool count_candidate(const struct cg_object *object, void *context)
  * another preloaded tool's. dlvsym alone would pass over the second kind. */
 static void *find_in_scope(void *scope, const char *name, const char *node)
 {
-    void *plain = cg_real_dlsym(scope, name);
+    void *plain = cg_libc_dlsym(scope, name);
     struct cg_object object;
     struct cg_symbol symbol;
     if (plain && cg_object_at(plain, &object) && cg_object_symbol(&object, name, node, &symbol))
@@ -117,7 +117,8 @@ static void *ask_loader(const char *name, const char *node, const void *caller)
     return is_ours(found) ? NULL : found;
 }
 
-cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function, const void *caller)
+cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function,
+                      const void *caller)
 {
     struct candidates candidates = {function->name, cg_family_of(function)->node, 0, {0}};
     cg_each_object(count_candidate, &candidates);
@@ -128,7 +129,8 @@ cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function
     /* The loader also knows nothing if the caller left by a tail call. */
     if (!found && !candidates.first.indirect)
         found = candidates.first.address;
-    atomic_store_explicit(&route->real[cg_function_index(function)], (cg_code)found, memory_order_release);
+    atomic_store_explicit(&route->real[cg_function_index(function)], (cg_code)found,
+                          memory_order_release);
     return (cg_code)found;
 }
 
@@ -161,7 +163,8 @@ void cg_route_prune(void)
     for (struct cg_route *it = routes; it < routes + route_count; it++) {
         struct cg_object object;
         uintptr_t start = it->start;
-        bool gone = it->size && !(cg_object_at((const void *)start, &object) && object.start == start);
+        bool gone =
+            it->size && !(cg_object_at((const void *)start, &object) && object.start == start);
         forget_functions(it, gone);
         if (gone) {
             it->size = 0;

@@ -34,7 +34,8 @@ static inline struct cg_route *cg_route_of(const void *caller)
 }
 
 /* Fills in a function, or returns NULL if no loaded library has it. */
-cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function, const void *caller);
+cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function,
+                      const void *caller);
 
 /* An address in a loaded library of the family, or NULL. */
 const void *cg_route_provider(const struct cg_family *family);

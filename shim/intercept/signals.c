@@ -21,7 +21,8 @@ static struct cg_lock lock;
 static void handle(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    const struct sigaction *previous = signal == SIGABRT ? &abort_hook.previous : &fault_hook.previous;
+    const struct sigaction *previous =
+        signal == SIGABRT ? &abort_hook.previous : &fault_hook.previous;
     /* A handler that came after ours may call it with nothing. */
     bool sent = !info || info->si_code <= 0;
     bool null_call = signal == SIGSEGV && !sent && !info->si_addr;

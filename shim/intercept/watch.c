@@ -1,12 +1,9 @@
-/* The path of every wrapped call. One that succeeds makes no system call and allocates nothing,
- * and the only lock that it touches is that of a descriptor that it changes. */
 #include "intercept/watch.h"
 
 #include "facts/python.h"
 #include "intercept/failure.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"
-#include "intercept/route.h"
 #include "intercept/signals.h"
 #include "record/capture.h"
 #include "record/track.h"
@@ -18,18 +15,18 @@
 
 atomic_uchar cg_attention[CG_FUNCTIONS];
 
-static CG_THREAD_LOCAL struct cg_frame *current;
+CG_THREAD_LOCAL struct cg_frame *cg_frame_now;
 
 /* An exception or a longjmp out of a callback skips cg_leave. The stack grows down, so a frame
  * that is not above us is dead. */
 static bool is_inside_call(const void *stack_address)
 {
-    return (uintptr_t)stack_address < (uintptr_t)current;
+    return (uintptr_t)stack_address < (uintptr_t)cg_frame_now;
 }
 
 struct cg_frame *cg_current_frame(void)
 {
-    return current && current->self == current ? current : NULL;
+    return cg_frame_now && cg_frame_now->self == cg_frame_now ? cg_frame_now : NULL;
 }
 
 void cg_guard(struct cg_frame *frame)
@@ -42,15 +39,11 @@ void cg_guard(struct cg_frame *frame)
 void cg_prepare(const struct cg_function *function)
 {
     const struct cg_settings *settings = cg_start();
-    bool logged = settings->log == CG_LOG_CALLS && cg_filter_passes(settings->filter, function->name);
+    bool logged =
+        settings->log == CG_LOG_CALLS && cg_filter_passes(settings->filter, function->name);
     bool cudnn = cg_family_of(function)->library == CG_CUDNN;
     atomic_fetch_or(&cg_attention[cg_function_index(function)],
                     (logged ? CG_ATTEND_LOG : 0) | (cudnn ? CG_ATTEND_FIRST : 0));
-}
-
-static unsigned attention_of(const struct cg_function *function)
-{
-    return atomic_load_explicit(&cg_attention[cg_function_index(function)], memory_order_relaxed);
 }
 
 CG_COLD static cg_code bind(struct cg_frame *frame, struct cg_route *route,
@@ -81,24 +74,21 @@ CG_COLD static void attend_before(struct cg_frame *frame, unsigned attention)
     errno = saved_errno;
 }
 
-cg_code cg_enter(struct cg_frame *frame, struct cg_site site, const cg_word *words)
+cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route)
 {
-    const struct cg_function *function = &cg_functions[site.function];
-    struct cg_route *route = site.binding == CG_OPENED ? &cg_opened_route : cg_route_of(site.caller);
-    cg_code real = atomic_load_explicit(&route->real[site.function], memory_order_acquire);
-    *frame = (struct cg_frame){function, words, site.caller, real, frame, NULL, false, false, false};
-    if (CG_UNLIKELY(!real))
-        frame->real = real = bind(frame, route, function);
-    if (CG_UNLIKELY(is_inside_call(frame))) {
+    const struct cg_function *function = frame->function;
+    if (!frame->real)
+        frame->real = bind(frame, route, function);
+    if (is_inside_call(frame)) {
         frame->function = NULL;
-        return real;
+        return frame->real;
     }
-    current = frame;
-    if (CG_UNLIKELY(attention_of(function)))
-        attend_before(frame, attention_of(function));
+    cg_frame_now = frame;
+    if (cg_attention_of(function))
+        attend_before(frame, cg_attention_of(function));
     if (function->effect == CG_EFFECT_DESTROYS)
-        cg_track_destroy(function, words);
-    return real;
+        cg_track_destroy(function, frame->words);
+    return frame->real;
 }
 
 static void log_call(const struct cg_call *call, cg_word result)
@@ -127,10 +117,10 @@ static void examine(struct cg_frame *frame, cg_word result, bool logged, bool fa
     cg_buffer_free(&buffer);
 }
 
-CG_COLD static void attend_after(struct cg_frame *frame, cg_word result)
+CG_COLD void cg_attend_result(struct cg_frame *frame, cg_word result)
 {
     const struct cg_function *function = frame->function;
-    unsigned attention = attention_of(function);
+    unsigned attention = cg_attention_of(function);
     enum cg_status_class status = cg_classify(function, (int)result);
     bool failed = status != CG_STATUS_OK && status != CG_STATUS_PENDING;
     frame->returned = true;
@@ -149,18 +139,4 @@ CG_COLD static void attend_after(struct cg_frame *frame, cg_word result)
 
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
-}
-
-void cg_leave(struct cg_frame *frame, cg_word result)
-{
-    const struct cg_function *function = frame->function;
-    if (CG_UNLIKELY(!function))
-        return;
-    bool succeeded = result == 0 || !function->returns_status;
-    if (function->effect != CG_EFFECT_NONE)
-        cg_track(function, frame->words, succeeded);
-    if (CG_UNLIKELY(!succeeded || attention_of(function) || frame->guarded || frame->before))
-        attend_after(frame, result);
-    frame->self = NULL;
-    current = NULL;
 }

@@ -1,9 +1,39 @@
-/* What the hooks need to know of the calls in progress. */
+/* Calls in progress, and whatever takes one off the fast path in wrapper.h. */
 #pragma once
 
-#include "intercept/wrapper.h"
+#include "intercept/route.h"
 
-#include <stdatomic.h>
+/* One call in progress. */
+struct cg_frame {
+    const struct cg_function *function; /* NULL for a call within another, which is not watched. */
+    const cg_word *words;
+    const void *caller;
+    cg_code real;
+    struct cg_frame *self;  /* Tells a live frame from one that a longjmp left behind. */
+    struct cg_call *before; /* A snapshot on the heap, for a call that destroys what it shows. */
+    bool returned;          /* We are dealing with its result. */
+    bool guarded;           /* An abort inside this call will be explained. */
+    bool load_failed;       /* The library read an error of the loader during this call. */
+};
+
+/* Why a function's calls need attention, a bit for each reason. */
+enum {
+    CG_ATTEND_LOG = 1,
+    CG_ATTEND_FIRST = 2, /* No call has returned since it was bound; cuDNN loads its parts then. */
+    CG_ATTEND_HELD = 4,  /* A failure is held, which a success supersedes. */
+};
+
+#pragma GCC visibility push(hidden)
+extern atomic_uchar cg_attention[CG_FUNCTIONS];
+extern CG_THREAD_LOCAL struct cg_frame *cg_frame_now;
+/* What dlsym hands out, by function. */
+extern const cg_code cg_opened_wrappers[CG_FUNCTIONS];
+#pragma GCC visibility pop
+
+static inline unsigned cg_attention_of(const struct cg_function *function)
+{
+    return atomic_load_explicit(&cg_attention[cg_function_index(function)], memory_order_relaxed);
+}
 
 /* The watched call that this thread is in, or NULL. */
 struct cg_frame *cg_current_frame(void);
@@ -11,13 +41,8 @@ struct cg_frame *cg_current_frame(void);
 /* Has an abort inside the call explained. */
 void cg_guard(struct cg_frame *frame);
 
-/* Why a function's calls must leave the fast path, a bit for each reason. */
-enum {
-    CG_ATTEND_LOG = 1,
-    CG_ATTEND_FIRST = 2, /* No call has returned since it was bound; cuDNN loads its parts then. */
-    CG_ATTEND_HELD = 4,  /* A failure is held, which a success supersedes. */
-};
-extern __attribute__((visibility("hidden"))) atomic_uchar cg_attention[CG_FUNCTIONS];
-
 /* Readies the process, and a function that has just been bound, for calls. */
 void cg_prepare(const struct cg_function *function);
+
+cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route);
+void cg_attend_result(struct cg_frame *frame, cg_word result);

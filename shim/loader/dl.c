@@ -31,6 +31,19 @@ cg_code cg_dl_find_next(enum cg_dl_function function)
     return code;
 }
 
+void *cg_libc_dlsym(void *handle, const char *name)
+{
+    /* It moved from libdl to libc in glibc 2.34. */
+    static const char homes[][8] = {"libc", "libdl"};
+    for (size_t i = 0; i < CG_COUNT(homes); i++) {
+        struct cg_object object;
+        struct cg_symbol symbol;
+        if (cg_object_named(homes[i], &object) && cg_object_symbol(&object, "dlsym", NULL, &symbol))
+            return ((void *(*)(void *, const char *))symbol.address)(handle, name);
+    }
+    return cg_real_dlsym(handle, name);
+}
+
 static void free_messages(void *unused)
 {
     (void)unused;
@@ -108,7 +121,7 @@ void cg_dl_restore(struct cg_dl_state state)
     if (state.unread) {
         free(held.unread);
         held = state;
-        cg_real_dlsym(RTLD_DEFAULT, STAND_IN);
+        cg_libc_dlsym(RTLD_DEFAULT, STAND_IN);
     }
     errno = saved_errno;
 }

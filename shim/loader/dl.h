@@ -22,6 +22,9 @@ static inline void *cg_real_dlsym(void *handle, const char *name)
     return ((void *(*)(void *, const char *))cg_dl_real(CG_DLSYM))(handle, name);
 }
 
+/* For look-ups of our own, which another tool's hook would bend or count. */
+void *cg_libc_dlsym(void *handle, const char *name);
+
 static inline int cg_real_dlclose(void *handle)
 {
     return ((int (*)(void *))cg_dl_real(CG_DLCLOSE))(handle);

@@ -62,7 +62,8 @@ const char *cg_enum_argument(const struct cg_call *call, const char *name)
     struct cg_arg arg = cg_arg_named(call, name);
     const struct cg_family *family = cg_family_of(cg_function_of(call));
     const struct cg_constant *constant =
-        arg.type.kind == CG_ENUM ? cg_constant_of(family, arg.type.enum_index, (int64_t)arg.word) : NULL;
+        arg.type.kind == CG_ENUM ? cg_constant_of(family, arg.type.enum_index, (int64_t)arg.word)
+                                 : NULL;
     return constant ? constant->name : NULL;
 }
 

@@ -46,7 +46,7 @@ static void attach_settings(const struct job *job, int param, cg_word address)
     cg_unlock(&record->lock);
 }
 
-static bool attach_array(const struct job *job, int param, struct cg_type type, size_t count)
+static inline bool attach_array(const struct job *job, int param, struct cg_type type, size_t count)
 {
     size_t before = job->to->length, size = count * cg_kind_size(type.kind);
     struct cg_attachment *it =
@@ -64,16 +64,11 @@ static bool attach_array(const struct job *job, int param, struct cg_type type, 
     return true;
 }
 
-/* -1 if an output that holds the count cannot be read. */
-static int64_t count_of(const struct job *job, struct cg_count count)
+/* How many elements an output says were filled, or -1 if it cannot be read. */
+static int64_t filled_count(const struct job *job, int index)
 {
-    if (count.param == CG_NO_PARAM)
-        return count.fixed;
-    const struct cg_param *param = &cg_params_of(job->function)[count.param];
-    cg_word word = job->words[count.param];
-    if (param->role == CG_ROLE_VALUE)
-        return (int64_t)word;
-    cg_word value = 0;
+    const struct cg_param *param = &cg_params_of(job->function)[index];
+    cg_word word = job->words[index], value = 0;
     struct cg_arg output = {.type = param->type, .elements = &value};
     return cg_peek(&value, word, cg_kind_size(param->type.kind)) ? (int64_t)cg_element(&output, 0)
                                                                  : -1;
@@ -81,13 +76,14 @@ static int64_t count_of(const struct job *job, struct cg_count count)
 
 static int64_t length_of(const struct job *job, const struct cg_param *param)
 {
-    int64_t count = count_of(job, param->count);
+    int64_t count = param->count.param == CG_NO_PARAM ? param->count.fixed
+                                                      : (int64_t)job->words[param->count.param];
     if (param->bound.param == CG_NO_PARAM)
         return param->bound.fixed && count > param->bound.fixed ? -1 : count;
     /* A caller that asks for a single value need not ask how many there were. */
     if (!job->words[param->bound.param])
         return count > 1 ? -1 : count;
-    int64_t filled = count_of(job, param->bound);
+    int64_t filled = filled_count(job, param->bound.param);
     return filled < count ? filled : count;
 }
 
@@ -101,7 +97,7 @@ static struct cg_type element_type(const struct job *job, const struct cg_param 
                : param->type;
 }
 
-static void attach_elements(const struct job *job, int index, const struct cg_param *param)
+static inline void attach_elements(const struct job *job, int index, const struct cg_param *param)
 {
     struct cg_type type = element_type(job, param);
     int64_t count = length_of(job, param);
@@ -154,15 +150,13 @@ static void attach_scale(const struct job *job, int index)
     }
 }
 
-static void attach_param(const struct job *job, int index, const struct cg_param *param)
+static inline void attach_param(const struct job *job, int index, const struct cg_param *param)
 {
     bool output = param->role == CG_ROLE_OUTPUT || param->role == CG_ROLE_TEXT;
     if (!job->words[index] || (output && job->capture != CG_CAPTURE_SUCCESS))
         return;
     if (param->role == CG_ROLE_VALUE) {
-        /* A setting does not hold the descriptor that it belongs to. */
-        if (param->type.kind == CG_DESCRIPTOR &&
-            (job->capture != CG_CAPTURE_SETTING || param->effect == CG_EFFECT_NONE))
+        if (param->type.kind == CG_DESCRIPTOR)
             attach_settings(job, index, job->words[index]);
     } else if (param->role == CG_ROLE_STRING || param->role == CG_ROLE_TEXT) {
         attach_string(job, index);
@@ -171,17 +165,24 @@ static void attach_param(const struct job *job, int index, const struct cg_param
     }
 }
 
-void cg_capture_attachments(struct cg_buffer *to, size_t start, const cg_word *words,
-                            enum cg_capture capture)
+struct cg_call *cg_capture(struct cg_buffer *to, const struct cg_function *function,
+                           const cg_word *words, enum cg_capture capture)
 {
-    const struct cg_function *function = cg_function_of((struct cg_call *)(to->data + start));
+    struct job job = {to, to->length, function, words, capture};
+    struct cg_call *call = cg_capture_words(to, function, words);
+    if (!call)
+        return NULL;
+    call->failed = capture == CG_CAPTURE_FAILURE;
     const struct cg_param *params = cg_params_of(function);
-    struct job job = {to, start, function, words, capture};
+    if (capture == CG_CAPTURE_SETTING) {
+        for (uint64_t rest = function->indirect; rest; rest &= rest - 1)
+            attach_param(&job, __builtin_ctzll(rest), &params[__builtin_ctzll(rest)]);
+        return call_so_far(&job);
+    }
     for (int i = 0; i < function->param_count; i++)
-        if (capture != CG_CAPTURE_SETTING || function->indirect >> i & 1)
-            attach_param(&job, i, &params[i]);
-    for (int i = 0; capture != CG_CAPTURE_SETTING && i < function->param_count; i++)
+        attach_param(&job, i, &params[i]);
+    for (int i = 0; i < function->param_count; i++)
         if (params[i].role == CG_ROLE_SCALE && words[i])
             attach_scale(&job, i);
-    call_so_far(&job);
+    return call_so_far(&job);
 }

@@ -13,24 +13,21 @@ enum cg_capture {
     CG_CAPTURE_FAILURE,
 };
 
-void cg_capture_attachments(struct cg_buffer *to, size_t start, const cg_word *words,
-                            enum cg_capture capture);
-
 /* Appends a snapshot to `to`, which must be 8-byte aligned, and returns it; or NULL if there is no
  * room. What does not fit after the arguments themselves is left unread. */
-static inline struct cg_call *cg_capture(struct cg_buffer *to, const struct cg_function *function,
-                                         const cg_word *words, enum cg_capture capture)
+struct cg_call *cg_capture(struct cg_buffer *to, const struct cg_function *function,
+                           const cg_word *words, enum cg_capture capture);
+
+/* The same with nothing but the arguments themselves. */
+static inline struct cg_call *
+cg_capture_words(struct cg_buffer *to, const struct cg_function *function, const cg_word *words)
 {
-    size_t start = to->length, count = function->param_count;
-    size_t size = sizeof(struct cg_call) + count * sizeof *words;
+    size_t size = sizeof(struct cg_call) + function->param_count * sizeof *words;
     struct cg_call *call = cg_buffer_extend(to, size);
-    if (!call)
-        return NULL;
-    *call = (struct cg_call){(uint32_t)size, cg_function_index(function),
-                             capture == CG_CAPTURE_FAILURE};
-    for (size_t i = 0; i < count; i++)
-        call->words[i] = words[i];
-    if (function->indirect || capture != CG_CAPTURE_SETTING)
-        cg_capture_attachments(to, start, words, capture);
-    return (struct cg_call *)(to->data + start);
+    if (call) {
+        *call = (struct cg_call){(uint32_t)size, cg_function_index(function), false};
+        for (size_t i = 0; i < function->param_count; i++)
+            call->words[i] = words[i];
+    }
+    return call;
 }

@@ -9,7 +9,10 @@ static const struct source {
 } sources[] = {
     {"cudnnSetTensor4dDescriptor", CG_DIMS, NULL, {"n", "c", "h", "w"}},
     {"cudnnSetTensor4dDescriptorEx", CG_DIMS, NULL, {"n", "c", "h", "w"}},
-    {"cudnnSetTensor4dDescriptorEx", CG_STRIDES, NULL, {"nStride", "cStride", "hStride", "wStride"}},
+    {"cudnnSetTensor4dDescriptorEx",
+     CG_STRIDES,
+     NULL,
+     {"nStride", "cStride", "hStride", "wStride"}},
     {"cudnnSetTensorNdDescriptor", CG_DIMS, "dimA", {0}},
     {"cudnnSetTensorNdDescriptor", CG_STRIDES, "strideA", {0}},
     {"cudnnSetTensorNdDescriptorEx", CG_DIMS, "dimA", {0}},

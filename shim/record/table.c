@@ -8,75 +8,38 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define LEVELS 5
-#define SLOTS 4
-#define BITS(level) (8 + 4 * (level))
 /* A free slot keeps its buffer for the next descriptor, unless it is larger than this. */
 #define LARGEST_KEPT 1024
 
-struct bucket {
-    _Atomic cg_word addresses[SLOTS]; /* Zero where the slot is free. */
-    _Atomic(struct cg_record *) records[SLOTS];
-};
+_Atomic(struct cg_bucket *) cg_table[CG_TABLE_LEVELS];
 
-struct slot {
-    _Atomic cg_word *address;
-    _Atomic(struct cg_record *) *record;
-};
-
-static _Atomic(struct bucket *) levels[LEVELS];
-
-static struct bucket *bucket_of(struct bucket *table, int level, cg_word address)
+static struct cg_bucket *need_level(int level)
 {
-    return &table[(address * 0x9e3779b97f4a7c15U) >> (64 - BITS(level))];
-}
-
-static inline bool find(cg_word address, struct slot *slot)
-{
-    for (int level = 0; address && level < LEVELS; level++) {
-        struct bucket *table = atomic_load_explicit(&levels[level], memory_order_acquire);
-        if (!table)
-            break;
-        struct bucket *bucket = bucket_of(table, level, address);
-        for (int i = 0; i < SLOTS; i++) {
-            if (atomic_load_explicit(&bucket->addresses[i], memory_order_acquire) == address) {
-                *slot = (struct slot){&bucket->addresses[i], &bucket->records[i]};
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-struct cg_record *cg_table_find(cg_word address)
-{
-    struct slot slot;
-    return find(address, &slot) ? atomic_load_explicit(slot.record, memory_order_acquire) : NULL;
-}
-
-static struct bucket *need_level(int level)
-{
-    struct bucket *table = atomic_load(&levels[level]);
+    struct cg_bucket *table = atomic_load(&cg_table[level]);
     if (table)
         return table;
-    size_t size = sizeof *table << BITS(level);
-    struct bucket *fresh = cg_pages(size);
+    int saved_errno = errno;
+    size_t size = sizeof *table << CG_TABLE_BITS(level);
+    struct cg_bucket *fresh = cg_pages(size);
+    errno = saved_errno;
     if (!fresh)
         return NULL;
-    if (atomic_compare_exchange_strong(&levels[level], &table, fresh))
+    if (atomic_compare_exchange_strong(&cg_table[level], &table, fresh))
         return fresh;
     cg_free_pages(fresh, size);
     return table;
 }
 
-static struct cg_record *occupy(struct bucket *bucket, int index)
+static struct cg_record *occupy(struct cg_bucket *bucket, int index)
 {
     struct cg_record *record = atomic_load(&bucket->records[index]);
     if (record)
         return record;
+    int saved_errno = errno;
     record = calloc(1, sizeof *record);
+    errno = saved_errno;
     if (record) {
-        record->settings.grows = true;
+        record->settings = CG_GROWING(record->storage);
         atomic_store(&bucket->records[index], record);
     } else {
         atomic_store(&bucket->addresses[index], 0);
@@ -86,12 +49,12 @@ static struct cg_record *occupy(struct bucket *bucket, int index)
 
 static struct cg_record *add(cg_word address)
 {
-    for (int level = 0; address && level < LEVELS; level++) {
-        struct bucket *table = need_level(level);
+    for (int level = 0; address && level < CG_TABLE_LEVELS; level++) {
+        struct cg_bucket *table = need_level(level);
         if (!table)
             break;
-        struct bucket *bucket = bucket_of(table, level, address);
-        for (int i = 0; i < SLOTS; i++) {
+        struct cg_bucket *bucket = cg_bucket_of(table, level, address);
+        for (int i = 0; i < CG_TABLE_SLOTS; i++) {
             cg_word vacant = 0;
             if (atomic_load_explicit(&bucket->addresses[i], memory_order_relaxed) == vacant &&
                 atomic_compare_exchange_strong(&bucket->addresses[i], &vacant, address))
@@ -104,25 +67,22 @@ static struct cg_record *add(cg_word address)
 struct cg_record *cg_table_claim(cg_word address)
 {
     struct cg_record *record = cg_table_find(address);
-    if (CG_UNLIKELY(!record)) {
-        int saved_errno = errno;
-        record = add(address);
-        errno = saved_errno;
-    }
-    return record;
+    return record ? record : add(address);
 }
 
 void cg_table_remove(cg_word address)
 {
-    struct slot slot;
-    if (!find(address, &slot))
+    int slot;
+    struct cg_bucket *bucket = cg_table_slot(address, &slot);
+    struct cg_record *record =
+        bucket ? atomic_load_explicit(&bucket->records[slot], memory_order_acquire) : NULL;
+    if (!record)
         return;
-    struct cg_record *record = atomic_load_explicit(slot.record, memory_order_acquire);
-    if (!record || !cg_lock(&record->lock))
-        return;
-    record->settings.length = 0;
-    if (record->settings.capacity > LARGEST_KEPT)
+    if (record->settings.capacity > LARGEST_KEPT && cg_lock(&record->lock)) {
         cg_buffer_free(&record->settings);
-    cg_unlock(&record->lock);
-    atomic_store_explicit(slot.address, 0, memory_order_release);
+        record->settings = CG_GROWING(record->storage);
+        cg_unlock(&record->lock);
+    }
+    cg_record_clear(record);
+    atomic_store_explicit(&bucket->addresses[slot], 0, memory_order_release);
 }

@@ -1,7 +1,6 @@
 #include "record/track.h"
 
 #include "record/capture.h"
-#include "record/table.h"
 
 /* cudnnBackendSetAttribute's attributeName: each attribute is a setting of its own. */
 #define ATTRIBUTE_NAME 1
@@ -32,46 +31,55 @@ static void drop_replaced(struct cg_buffer *settings, const struct cg_function *
     }
 }
 
-static inline void store(cg_word address, const struct cg_function *function, const cg_word *words,
-                         bool succeeded)
+/* cuDNN may have kept part of a refused setting, so only the refusal is known. */
+static void store_refusal(struct cg_buffer *settings, const struct cg_function *function,
+                          const cg_word *words)
+{
+    struct cg_call *call = cg_capture_words(settings, function, words);
+    if (call)
+        call->failed = true;
+}
+
+static void store(cg_word address, const struct cg_function *function, const cg_word *words,
+                  bool succeeded)
 {
     struct cg_record *record = succeeded ? cg_table_claim(address) : cg_table_find(address);
     if (!record || !cg_lock(&record->lock))
         return;
     struct cg_buffer *settings = &record->settings;
-    if (function->effect == CG_EFFECT_CREATES)
-        settings->length = 0;
-    else
-        drop_replaced(settings, function, words);
+    atomic_store_explicit(&record->plain, NULL, memory_order_relaxed);
+    drop_replaced(settings, function, words);
     if (succeeded) {
-        cg_capture(settings, function, words, CG_CAPTURE_SETTING);
+        struct cg_call *call = cg_capture(settings, function, words, CG_CAPTURE_SETTING);
+        if (!function->indirect && !settings->on_heap)
+            atomic_store_explicit(&record->plain, call, memory_order_release);
     } else {
-        /* cuDNN may have kept part of a refused setting, so only the refusal is known. */
-        size_t size = sizeof(struct cg_call) + function->param_count * sizeof *words;
-        struct cg_call *call = cg_buffer_extend(settings, size);
-        if (call) {
-            *call = (struct cg_call){(uint32_t)size, cg_function_index(function), true};
-            memcpy(call->words, words, size - sizeof *call);
-        }
+        store_refusal(settings, function, words);
     }
     cg_unlock(&record->lock);
 }
 
-void cg_track(const struct cg_function *function, const cg_word *words, bool succeeded)
+/* No other thread can have the descriptor yet, so this needs no lock. */
+static void store_creation(cg_word address, const struct cg_function *function,
+                           const cg_word *words)
+{
+    struct cg_record *record = cg_table_claim(address);
+    if (record) {
+        cg_record_clear(record);
+        cg_capture_words(&record->settings, function, words);
+    }
+}
+
+void cg_track_in_full(const struct cg_function *function, const cg_word *words, bool succeeded)
 {
     cg_word subject = words[function->subject];
     if (function->effect == CG_EFFECT_SETS || (function->effect == CG_EFFECT_AMENDS && succeeded)) {
         store(subject, function, words, succeeded);
     } else if (function->effect == CG_EFFECT_CREATES && succeeded && subject) {
-        store(*(const cg_word *)subject, function, words, true);
+        store_creation(*(const cg_word *)subject, function, words);
     } else if (function->effect == CG_EFFECT_FILLS && succeeded) {
         for (int i = 0; i < function->param_count; i++)
             if (cg_params_of(function)[i].effect == CG_EFFECT_FILLS)
                 store(words[i], function, words, true);
     }
-}
-
-void cg_track_destroy(const struct cg_function *function, const cg_word *words)
-{
-    cg_table_remove(words[function->subject]);
 }

@@ -6,7 +6,11 @@ static size_t sequence_length(const unsigned char *text, size_t left)
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     if (text[0] < 0x80)
         return 1;
-    size_t length = text[0] >= 0xf8 ? 0 : text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : text[0] >= 0xc0 ? 2 : 0;
+    size_t length = text[0] >= 0xf8   ? 0
+                    : text[0] >= 0xf0 ? 4
+                    : text[0] >= 0xe0 ? 3
+                    : text[0] >= 0xc0 ? 2
+                                      : 0;
     if (!length || length > left)
         return 0;
     uint32_t point = text[0] & 0x7fU >> length;
@@ -25,7 +29,8 @@ static void add_escaped(struct cg_buffer *out, const char *text, size_t length, 
     size_t plain = 0; /* The start of the run that needs no escape. */
     for (size_t i = 0; i < length;) {
         size_t size = sequence_length(bytes + i, length - i);
-        bool control = bytes[i] < 0x20 || bytes[i] == 0x7f || (size == 2 && bytes[i] == 0xc2 && bytes[i + 1] < 0xa0);
+        bool control = bytes[i] < 0x20 || bytes[i] == 0x7f ||
+                       (size == 2 && bytes[i] == 0xc2 && bytes[i + 1] < 0xa0);
         bool syntax = json && (bytes[i] == '"' || bytes[i] == '\\');
         if (size && !control && !syntax) {
             i += size;

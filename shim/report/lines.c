@@ -12,7 +12,8 @@
 #define WRAP_COLUMN 88
 
 static const char severities[][8] = {[CG_ERROR] = "error", [CG_NOTE] = "note"};
-static const char confidences[][8] = {[CG_PROVEN] = "proven", [CG_LIKELY] = "likely", [CG_UNKNOWN] = "unknown"};
+static const char confidences[][8] = {
+    [CG_PROVEN] = "proven", [CG_LIKELY] = "likely", [CG_UNKNOWN] = "unknown"};
 
 struct cg_stamp cg_stamp_now(void)
 {
@@ -45,7 +46,8 @@ static void add_call_members(struct cg_buffer *out, const struct cg_call *call,
     }
 }
 
-void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result, struct cg_format format)
+void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result,
+                      struct cg_format format)
 {
     struct cg_stamp stamp = cg_stamp_now();
     if (format.json) {
@@ -89,9 +91,12 @@ struct cg_headline cg_headline_of(const struct cg_finding *finding)
     return headline;
 }
 
-void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline, struct cg_format format)
+void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline,
+                     struct cg_format format)
 {
-    const char *colour = !format.colour ? "" : headline->severity == CG_ERROR ? "\033[1;31m" : "\033[1;36m";
+    const char *colour = !format.colour                   ? ""
+                         : headline->severity == CG_ERROR ? "\033[1;31m"
+                                                          : "\033[1;36m";
     cg_addf(out, "cudnnguard: %s%s[%s]%s: ", colour, severities[headline->severity],
             cg_code_name(headline->code), format.colour ? "\033[0m" : "");
     cg_add_printable(out, headline->summary, strlen(headline->summary));
@@ -105,7 +110,8 @@ static void add_row(struct cg_buffer *out, const char *label, const char *text, 
     cg_add(out, "\n");
 }
 
-static void add_rows(struct cg_buffer *out, const struct cg_lines *lines, const char *first, const char *rest)
+static void add_rows(struct cg_buffer *out, const struct cg_lines *lines, const char *first,
+                     const char *rest)
 {
     for (const char *it = NULL; (it = cg_next_line(lines, it)); first = rest)
         add_row(out, first, it, strlen(it));
@@ -138,7 +144,8 @@ static void add_frame(struct cg_buffer *out, const struct cg_frame_name *frame)
         cg_addf(out, "%s%s0x%" PRIxPTR, frame->file, *frame->file ? "+" : "", frame->offset);
 }
 
-static void add_text_report(struct cg_buffer *out, const struct cg_report *report, struct cg_format format)
+static void add_text_report(struct cg_buffer *out, const struct cg_report *report,
+                            struct cg_format format)
 {
     const struct cg_finding *finding = &report->finding;
     struct cg_headline headline = cg_headline_of(finding);
@@ -146,7 +153,8 @@ static void add_text_report(struct cg_buffer *out, const struct cg_report *repor
     if (*report->call)
         add_row(out, "call", report->call, strlen(report->call));
     add_wrapped_arguments(out, report->arguments);
-    add_rows(out, &finding->evidence, finding->confidence == CG_UNKNOWN ? "seen" : confidences[finding->confidence], "");
+    add_rows(out, &finding->evidence,
+             finding->confidence == CG_UNKNOWN ? "seen" : confidences[finding->confidence], "");
     add_rows(out, &finding->ruled_out, "ruled out", "");
     add_rows(out, &finding->fixes, finding->code == CG_UNEXPLAINED ? "try" : "fix", "or");
     /* A frame with no name says little, so beyond the first only named ones are worth a line. */
@@ -158,7 +166,8 @@ static void add_text_report(struct cg_buffer *out, const struct cg_report *repor
             add_row(out, shown++ ? "" : "from", storage, frame.length);
     }
     if (report->stamp.rank >= 0)
-        cg_addf(out, "  in        rank %d, process %d\n", report->stamp.rank, report->stamp.process);
+        cg_addf(out, "  in        rank %d, process %d\n", report->stamp.rank,
+                report->stamp.process);
 }
 
 static void add_json_lines(struct cg_buffer *out, const char *name, const struct cg_lines *lines)
@@ -176,7 +185,8 @@ static void add_json_report(struct cg_buffer *out, const struct cg_report *repor
     const struct cg_finding *finding = &report->finding;
     open_json(out, "finding", report->stamp);
     cg_addf(out, ", \"code\": \"%s\", \"severity\": \"%s\", \"confidence\": \"%s\", \"summary\": ",
-            cg_code_name(finding->code), severities[finding->severity], confidences[finding->confidence]);
+            cg_code_name(finding->code), severities[finding->severity],
+            confidences[finding->confidence]);
     cg_add_json(out, finding->summary);
     add_json_lines(out, "evidence", &finding->evidence);
     add_json_lines(out, "ruled_out", &finding->ruled_out);
@@ -221,7 +231,9 @@ void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headli
 {
     if (format.json) {
         open_json(out, "repeat", cg_stamp_now());
-        cg_addf(out, ", \"code\": \"%s\", \"count\": %lu, \"summary\": ", cg_code_name(headline->code), count);
+        cg_addf(out,
+                ", \"code\": \"%s\", \"count\": %lu, \"summary\": ", cg_code_name(headline->code),
+                count);
         cg_add_json(out, headline->summary);
         cg_add(out, "}\n");
     } else {

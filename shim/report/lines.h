@@ -20,7 +20,7 @@ struct cg_stamp cg_stamp_now(void);
 struct cg_report {
     struct cg_finding finding;
     struct cg_stamp stamp;
-    char call[160];       /* The function and how it ended; empty if there was no call. */
+    char call[160]; /* The function and how it ended; empty if there was no call. */
     char arguments[1024];
     char call_json[4096]; /* The members of an object. */
     struct cg_stack stack;
@@ -30,7 +30,8 @@ struct cg_report {
 void cg_report_call(struct cg_report *report, const struct cg_call *call, const cg_word *result);
 
 /* Each appends whole lines. None allocates unless `out` does, apart from cg_add_call_line. */
-void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result, struct cg_format format);
+void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result,
+                      struct cg_format format);
 void cg_add_report(struct cg_buffer *out, const struct cg_report *report, struct cg_format format);
 void cg_add_warning(struct cg_buffer *out, const char *message, struct cg_format format);
 
@@ -41,7 +42,8 @@ struct cg_headline {
     char summary[sizeof((struct cg_finding *)0)->summary];
 };
 struct cg_headline cg_headline_of(const struct cg_finding *finding);
-void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline, struct cg_format format);
+void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline,
+                     struct cg_format format);
 void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headline,
                          unsigned long count, struct cg_format format);
 

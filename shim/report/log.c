@@ -28,7 +28,8 @@ static struct {
     ino_t inode;
 } file;
 
-/* Returns the error, or zero. A closed pipe or a file size limit would otherwise kill the program. */
+/* Returns the error, or zero. A closed pipe or a file size limit would otherwise kill the program.
+ */
 static int write_quietly(int descriptor, const char *data, size_t length)
 {
     sigset_t ours, before, pending;
@@ -89,7 +90,8 @@ static int open_file(void)
         }
         cg_expand_log_file(&path, settings.log_file);
     }
-    int descriptor = open(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+    int descriptor =
+        open(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
     if (descriptor < 0)
         return errno;
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR);

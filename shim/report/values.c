@@ -75,7 +75,8 @@ static void add_element(struct cg_buffer *out, const struct cg_arg *arg, size_t 
     if (arg->type.kind == CG_DESCRIPTOR && arg->param->effect != CG_EFFECT_CREATES)
         descriptor = cg_descriptor_at(arg, index);
     if (!descriptor.address) {
-        cg_add_scalar(out, cg_family_of(cg_function_of(arg->call)), arg->type, cg_element(arg, index), style);
+        cg_add_scalar(out, cg_family_of(cg_function_of(arg->call)), arg->type,
+                      cg_element(arg, index), style);
         return;
     }
     if (style != CG_STYLE_JSON) {
@@ -129,8 +130,9 @@ static void add_named_values(struct cg_buffer *out, size_t start, const struct c
     for (int i = 0; i < cg_function_of(call)->param_count; i++) {
         struct cg_arg arg = cg_arg_at(call, i);
         bool subject = arg.param->effect == CG_EFFECT_SETS;
-        if (as_setting ? arg.param->effect != CG_EFFECT_NONE || is_bare_address(&arg)
-                       : style == CG_STYLE_BRIEF && (is_bare_address(&arg) || (subject && arg.word)))
+        if (as_setting
+                ? arg.param->effect != CG_EFFECT_NONE || is_bare_address(&arg)
+                : style == CG_STYLE_BRIEF && (is_bare_address(&arg) || (subject && arg.word)))
             continue;
         add_separator(out, start);
         cg_add(out, style == CG_STYLE_JSON ? "\"" : "");
@@ -145,7 +147,8 @@ void cg_add_arguments(struct cg_buffer *out, const struct cg_call *call, enum cg
     add_named_values(out, out->length, call, style, false);
 }
 
-static void add_labelled_series(struct cg_buffer *out, const char *label, const struct cg_series *series)
+static void add_labelled_series(struct cg_buffer *out, const char *label,
+                                const struct cg_series *series)
 {
     cg_add(out, label);
     cg_add_series(out, series);
@@ -167,7 +170,8 @@ static void add_convolution(struct cg_buffer *out, const struct cg_descriptor *d
     add_labelled_series(out, ", stride ", &it->strides);
     add_labelled_series(out, ", dilation ", &it->dilations);
     cg_addf(out, ", groups %" PRId64 ", ", it->groups);
-    cg_add_data_type(out, cg_family_of(cg_function_of(it->setter)), (int)cg_integer(it->setter, "computeType"));
+    cg_add_data_type(out, cg_family_of(cg_function_of(it->setter)),
+                     (int)cg_integer(it->setter, "computeType"));
     for (const struct cg_call *setting = NULL; (setting = cg_next_setting(descriptor, setting));) {
         add_enum_argument(out, setting, "mode");
         add_enum_argument(out, setting, "mathType");
@@ -260,7 +264,8 @@ static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *de
         cg_addf(out, "0x%" PRIx64 " (%s %s)", descriptor->address,
                 setter->failed ? "refused by" : "filled by", cg_function_of(setter)->name);
     } else {
-        cg_addf(out, "0x%" PRIx64 " (%s)", descriptor->address, descriptor->size ? "not set" : "untracked");
+        cg_addf(out, "0x%" PRIx64 " (%s)", descriptor->address,
+                descriptor->size ? "not set" : "untracked");
     }
 }
 
@@ -269,9 +274,13 @@ void cg_add_result(struct cg_buffer *out, const struct cg_function *function, cg
 {
     bool json = style == CG_STYLE_JSON;
     if (json)
-        cg_add(out, function->returns_status ? "\"status\": " : "\"status\": null, \"status_code\": null, \"result\": ");
+        cg_add(out, function->returns_status
+                        ? "\"status\": "
+                        : "\"status\": null, \"status_code\": null, \"result\": ");
     if (function->result.kind == CG_VOID)
         cg_add(out, json ? "null" : "void");
+    else if (function->result.kind == CG_NAME_TEXT && result)
+        cg_add_json(out, (const char *)result);
     else
         cg_add_scalar(out, cg_family_of(function), function->result, result, style);
     if (function->returns_status) {

@@ -8,9 +8,9 @@
 struct cg_buffer {
     char *data;
     size_t length, capacity;
-    bool grows;   /* May move to the heap. A buffer that cannot is safe in a signal handler. */
+    bool grows; /* May move to the heap. A buffer that cannot is safe in a signal handler. */
     bool on_heap;
-    bool cut;     /* Something did not fit. */
+    bool cut; /* Something did not fit. */
 };
 
 static inline struct cg_buffer cg_buffer_on(char *storage, size_t size, bool grows)

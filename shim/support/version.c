@@ -5,15 +5,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-int cg_version_of_cudnn(long number)
-{
-    if (number < 1000 || number > CG_VERSION(99, 0, 0))
-        return 0;
-    /* Before cuDNN 9 the minor had one digit. */
-    return (int)(number < 10000 ? CG_VERSION(number / 1000, number % 1000 / 100, number % 100)
-                                : number);
-}
-
 int cg_version_of_cuda(long number)
 {
     if (number < 1000 || number > 99999)

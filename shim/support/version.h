@@ -10,8 +10,7 @@ static inline int cg_major(int version)
     return version / 10000;
 }
 
-/* From the encodings of cudnnGetVersion and of cuDriverGetVersion. */
-int cg_version_of_cudnn(long number);
+/* From the encoding of cuDriverGetVersion. */
 int cg_version_of_cuda(long number);
 
 /* Reads up to three numbers, as in "9.10.2", "9_10_2" or "9, 10, 2". Says how many in `parts`. */

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ _SCALARS = {
     TypeKind.FLOAT: "float",
     TypeKind.DOUBLE: "double",
 }
+# Members that count the others, and so change their value from release to release.
+_END_MARK = re.compile("(_TYPE_COUNTS?|_MODES_COUNT|AttrMax|AttributeMax|TypeCount)$")
 _ARRAYS = (TypeKind.INCOMPLETEARRAY, TypeKind.CONSTANTARRAY)
 _BLOCKS = (CursorKind.LINKAGE_SPEC, CursorKind.UNEXPOSED_DECL)
 
@@ -125,5 +128,6 @@ class Declarations:
             member.spelling: member.enum_value
             for member in members
             if member.kind == CursorKind.ENUM_CONSTANT_DECL
+            and not _END_MARK.search(member.spelling)
         }
         return name

@@ -44,6 +44,8 @@ def _merge(library: Library, release: Release) -> None:
     for enum, members in found.enums.items():
         known = major.enums.setdefault(enum, {})
         for name, value in members.items():
+            if name in known and known[name].value != value:
+                raise SystemExit(f"{release.version} changes the value of {name} within its major")
             # Later names for a value are aliases.
             if all(constant.value != value for constant in known.values()):
                 known[name] = Constant(name, value, release.version)

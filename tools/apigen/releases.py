@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
-
 from stacks import STACKS
 
 _CUDNN = "#include <cudnn.h>\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .catalog import Catalog, Entry, Family
-from .description import SCALARS, Function, version_key
+from .description import SCALARS, Function, Library, version_key
 from .roles import EFFECTS, Role, is_descriptor
 
 _STATUS_ENUMS = {"cudnn": "cudnnStatus_t", "cudart": "cudaError"}
@@ -20,6 +20,12 @@ def _type(catalog: Catalog, name: str) -> str:
     if name in SCALARS or name == "void":
         return f"{{CG_{name.upper()}, 0}}"
     return "{CG_DESCRIPTOR, 0}" if is_descriptor(name) else "{CG_POINTER, 0}"
+
+
+def _result(catalog: Catalog, library: Library, name: str) -> str:
+    if name == "in<char>":
+        return "{CG_NAME_TEXT, 0}"
+    return _type(catalog, "void" if name in library.structs else name)
 
 
 def _count(function: Function, count: str) -> str:
@@ -55,7 +61,7 @@ def _function(catalog: Catalog, entry: Entry, params: dict[tuple[str, ...], int]
     return (
         f"{{{indirect}u, {first}, {len(rows)}, {entry.family.index}, CG_EFFECT_{effect.upper()}, "
         f"{subject or 0}, {int(result == _STATUS_ENUMS[library.name])}, "
-        f"{_type(catalog, 'void' if result in library.structs else result)}, "
+        f"{_result(catalog, library, result)}, "
         f'{_version(entry.export.since)}, "{function.name}", "{entry.export.part}"}}'
     )
 
@@ -124,10 +130,7 @@ def header(catalog: Catalog) -> str:
     exports = [entry.export for entry in catalog.entries]
     functions = [export.function for export in exports]
     members = [
-        name
-        for family in catalog.families
-        for enum in family.major.enums.values()
-        for name in enum
+        name for family in catalog.families for enum in family.major.enums.values() for name in enum
     ]
     attribute_types = [
         member.value

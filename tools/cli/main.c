@@ -63,13 +63,15 @@ int main(int count, char **arguments)
         const char *name;
         int (*run)(char **arguments);
     } commands[] = {
-        {"run", cg_command_run}, {"path", cg_command_path}, {"--help", help},
-        {"-h", help},            {"help", help},            {"--version", version},
+        {"run", cg_command_run}, {"path", cg_command_path}, {"--help", help}, {"-h", help},
+        {"help", help},          {"--version", version},
     };
     if (count < 2)
-        return cg_fail(EXIT_USAGE, "no command given: expected run or path (see cudnnguard --help)");
+        return cg_fail(EXIT_USAGE,
+                       "no command given: expected run or path (see cudnnguard --help)");
     for (size_t i = 0; i < CG_COUNT(commands); i++)
         if (cg_equal(arguments[1], commands[i].name))
             return commands[i].run(arguments + 2);
-    return cg_fail(EXIT_USAGE, "unknown command '%s': expected run or path (see cudnnguard --help)", arguments[1]);
+    return cg_fail(EXIT_USAGE, "unknown command '%s': expected run or path (see cudnnguard --help)",
+                   arguments[1]);
 }

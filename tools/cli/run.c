@@ -22,14 +22,16 @@ static int take_flag(char ***arguments)
     size_t length = strcspn(flag, "=");
     const struct cg_variable *variable = variable_of(flag, length);
     if (!variable)
-        return cg_fail(EXIT_USAGE, "unknown flag '%.*s' (see cudnnguard --help)", (int)length, flag);
+        return cg_fail(EXIT_USAGE, "unknown flag '%.*s' (see cudnnguard --help)", (int)length,
+                       flag);
     const char *value = flag[length] ? flag + length + 1 : **arguments;
     if (!value || (!flag[length] && cg_equal(value, "--")))
         return cg_fail(EXIT_USAGE, "%s needs a value: %s", variable->flag, variable->accepted);
     *arguments += !flag[length];
     struct cg_settings unused = {0};
     if (!cg_settings_set(&unused, variable, value))
-        return cg_fail(EXIT_USAGE, "%s takes %s, not '%s'", variable->flag, variable->accepted, value);
+        return cg_fail(EXIT_USAGE, "%s takes %s, not '%s'", variable->flag, variable->accepted,
+                       value);
     setenv(variable->name, value, 1);
     return 0;
 }
@@ -57,7 +59,8 @@ static void insert(const char *name, const char *entry, size_t length, size_t sk
     char storage[CG_PATH];
     struct cg_buffer value = CG_GROWING(storage);
     const char *rest = old + skip + (skip && old[skip]);
-    cg_addf(&value, "%.*s%s%.*s%s%s", (int)skip, old, skip ? ":" : "", (int)length, entry, *rest ? ":" : "", rest);
+    cg_addf(&value, "%.*s%s%.*s%s%s", (int)skip, old, skip ? ":" : "", (int)length, entry,
+            *rest ? ":" : "", rest);
     setenv(name, value.data, 1);
     cg_buffer_free(&value);
 }
@@ -65,11 +68,13 @@ static void insert(const char *name, const char *entry, size_t length, size_t sk
 static int preload(const char *shim)
 {
     if (strpbrk(shim, ":;"))
-        return cg_fail(1, "the loader cannot preload from a path with a colon or semicolon: %s", shim);
+        return cg_fail(1, "the loader cannot preload from a path with a colon or semicolon: %s",
+                       shim);
     /* LD_PRELOAD splits at spaces, and LD_LIBRARY_PATH does not. */
     if (strchr(shim, ' ')) {
         const char *folders = getenv("LD_LIBRARY_PATH");
-        insert("LD_LIBRARY_PATH", shim, (size_t)cg_folder_length(shim), folders ? strlen(folders) : 0);
+        insert("LD_LIBRARY_PATH", shim, (size_t)cg_folder_length(shim),
+               folders ? strlen(folders) : 0);
         shim = cg_base_name(shim);
     }
     const char *others = getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "";

@@ -21,7 +21,8 @@ static bool find_on_path(char path[CG_PATH], const char *command)
     for (const char *rest = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";; rest++) {
         int length = (int)strcspn(rest, ":");
         struct stat status;
-        if (cg_format(path, CG_PATH, "%.*s/%s", length ? length : 1, length ? rest : ".", command) &&
+        if (cg_format(path, CG_PATH, "%.*s/%s", length ? length : 1, length ? rest : ".",
+                      command) &&
             access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
             return true;
         rest += length;
@@ -37,7 +38,8 @@ static bool find_loader(char loader[CG_PATH], const char *program)
         return false;
     const char *path = cg_elf_interpreter(&elf);
     /* Anything but glibc's loader might take --list as leave to run the program. */
-    bool known = path && cg_starts(cg_base_name(path), "ld-linux") && cg_format(loader, CG_PATH, "%s", path);
+    bool known =
+        path && cg_starts(cg_base_name(path), "ld-linux") && cg_format(loader, CG_PATH, "%s", path);
     cg_elf_close(&elf);
     return known;
 }

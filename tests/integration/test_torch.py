@@ -1,0 +1,74 @@
+"""Real PyTorch, built for CUDA, on a machine with no GPU."""
+
+import pytest
+from harness import ROOT, python, run, words_of
+
+TRAIN = ROOT / "examples" / "train.py"
+
+
+@pytest.fixture(scope="module")
+def interpreter(stack, no_driver):
+    return stack("torch").root / "bin" / "python"
+
+
+def test_training_on_the_cpu_gets_no_finding(interpreter):
+    result = run([interpreter, TRAIN, "cpu"], calls=True)
+    assert result.seen() == run([interpreter, TRAIN, "cpu"], shim=False).seen()
+    assert (result.status, result.codes) == (0, [])
+    assert "cudaErrorInsufficientDriver" in {call["status"] for call in result.calls}
+    assert result.functions.count("__cudaRegisterFunction") > 10000
+
+
+def test_training_on_the_gpu_says_why_it_cannot(interpreter):
+    result = run([interpreter, TRAIN], text=True)
+    bare = run([interpreter, TRAIN], shim=False)
+    assert result.status == bare.status == 1
+    assert result.err.startswith(bare.err)
+    lines = result.err[len(bare.err) :].splitlines()
+    assert lines[0] == lines[-1]
+    assert lines[0].startswith("cudnnguard: error[driver-missing]: ")
+    assert any(line.startswith("  from      c10::cuda::") for line in lines)
+
+
+def test_the_stub_and_a_driver_with_no_gpu(interpreter, stub, driver575):
+    code = "import torch; torch.zeros(1).cuda()"
+    for folder, expected in ((stub, "driver-stub"), (driver575, "no-device")):
+        finding = python(code, interpreter=[interpreter], env={"LD_LIBRARY_PATH": folder}).finding(
+            expected
+        )
+        assert "CUDA runtime 12.9" in words_of(finding)
+
+
+def test_a_python_bug_after_a_probe_gets_no_finding(interpreter):
+    code = "import torch; torch.cuda.is_available(); torch.nn.Linear(1, 1).module"
+    result = python(code, interpreter=[interpreter])
+    assert (result.status, result.codes) == (1, [])
+
+
+def test_an_older_cudnn_than_the_build(interpreter, release):
+    older = release("9.1.0")
+    files = [
+        interpreter.parents[1] / "lib/libstdc++.so.6",
+        older.path,
+        older.folder / "libcudnn_graph.so.9",
+    ]
+    code = "import torch; torch.backends.cudnn.version()"
+    env = {"LD_PRELOAD": ":".join(map(str, files))}
+    finding = python(code, interpreter=[interpreter], env=env).finding("cudnn-too-old")
+    assert (
+        finding["summary"] == "the framework was built for cuDNN 9.10.2, but cuDNN 9.1.0 is loaded"
+    )
+    assert str(interpreter.parents[1] / "lib") in finding["fixes"][0]
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_data_loader_workers(interpreter, start):
+    code = f"""
+        import torch
+        torch.cuda.is_available()
+        data = torch.utils.data.DataLoader(range(64), 8, num_workers=2, multiprocessing_context={start!r})
+        print([int(batch.sum()) for batch in data])
+    """
+    result = python(code, interpreter=[interpreter])
+    assert result.seen() == python(code, interpreter=[interpreter], shim=False).seen()
+    assert (result.status, result.codes) == (0, [])

@@ -1,0 +1,76 @@
+"""Times real cuDNN calls in several set-ups, and prints each as a ratio to the bare call."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from stacks import STACKS
+
+RUNS = 15
+CASES = {"set4d": "cudnnSetTensor4dDescriptor", "cycle": "create, SetTensorNd, destroy (3 calls)"}
+
+
+@dataclass(frozen=True)
+class Setup:
+    title: str
+    calls: int
+    variables: dict[str, str]
+
+
+def setups(shim: Path, log: Path) -> list[Setup]:
+    preload = {"LD_PRELOAD": str(shim)}
+    our_log = {"CUDNNGUARD_LOG": "calls", "CUDNNGUARD_LOG_FILE": str(log)}
+    return [
+        Setup("bare", 1_000_000, {}),
+        Setup("shim, default settings", 1_000_000, preload),
+        Setup("shim, CUDNNGUARD_LOG=calls", 10_000, {**preload, **our_log}),
+        Setup(
+            "bare, CUDNN_LOGLEVEL_DBG=3",
+            5_000,
+            {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(log)},
+        ),
+    ]
+
+
+def compile_client(client: Path) -> None:
+    stack = STACKS["cudnn9"].install()
+    cudnn = stack.library("libcudnn.so.9")
+    source = Path(__file__).parent / "lib" / "bench_client.c"
+    includes = [f"-I{folder}" for folder in stack.folders("include")]
+    link = [str(cudnn), f"-Wl,-rpath,{cudnn.parent}"]
+    subprocess.run(["cc", "-O2", str(source), "-o", str(client), *includes, *link], check=True)
+
+
+def time_once(client: Path, case: str, setup: Setup) -> float:
+    ours = ("CUDNN", "LD_PRELOAD", "LD_LIBRARY_PATH")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    command = [str(client), case, str(setup.calls)]
+    return float(subprocess.check_output(command, env={**inherited, **setup.variables}))
+
+
+def main(build: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        client, log = Path(folder) / "client", Path(folder) / "log"
+        compile_client(client)
+        all_setups = setups(build.resolve() / "libcudnnguard.so", log)
+        for case, title in CASES.items():
+            # Taking turns spreads the machine's drift over all set-ups alike.
+            runs = []
+            for _ in range(RUNS):
+                runs.append([time_once(client, case, setup) for setup in all_setups])
+                log.unlink()
+            print(f"\n{title:40} {'ns':>9} {'x bare':>8}   (middle half of {RUNS} runs)")
+            for index, setup in enumerate(all_setups):
+                low, ratio, high = statistics.quantiles(run[index] / run[0] for run in runs)
+                cost = statistics.median(run[index] for run in runs)
+                print(f"  {setup.title:38} {cost:9.1f} {ratio:8.2f}   ({low:.2f} to {high:.2f})")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
