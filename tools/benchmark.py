@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -65,11 +64,11 @@ def main(build: Path) -> None:
             for _ in range(RUNS):
                 runs.append([time_once(client, case, setup) for setup in all_setups])
                 log.unlink()
-            print(f"\n{title:40} {'ns':>9} {'x bare':>8}   (middle half of {RUNS} runs)")
-            for index, setup in enumerate(all_setups):
-                low, ratio, high = statistics.quantiles(run[index] / run[0] for run in runs)
-                cost = statistics.median(run[index] for run in runs)
-                print(f"  {setup.title:38} {cost:9.1f} {ratio:8.2f}   ({low:.2f} to {high:.2f})")
+            # Other load only ever adds time, so the fastest run is the truest.
+            costs = [min(times) for times in zip(*runs)]
+            print(f"\n{title:40} {'ns':>9} {'x bare':>8}")
+            for setup, cost in zip(all_setups, costs):
+                print(f"  {setup.title:38} {cost:9.1f} {cost / costs[0]:8.2f}")
 
 
 if __name__ == "__main__":

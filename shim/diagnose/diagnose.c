@@ -6,7 +6,7 @@ static void leave_unexplained(const struct cg_facts *facts, struct cg_finding *f
 {
     const struct cg_failure *failure = &facts->failure;
     const struct cg_function *function = failure->function;
-    if (failure->kind == CG_CALL_FAILED) {
+    if (function && failure->kind == CG_CALL_FAILED) {
         cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN, "%s failed with %s, and no rule says why",
                     function->name, cg_status_name(function, failure->status));
     } else if (function) {

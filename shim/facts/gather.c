@@ -98,7 +98,8 @@ static const char *wanted_file(const struct cg_facts *facts)
         return failure->load.node;
     if (part)
         return *part->missing_library ? part->missing_library : part->name;
-    if (failure->kind == CG_CALL_UNBOUND || failure->kind == CG_LOOKUP_FAILED)
+    if (failure->function &&
+        (failure->kind == CG_CALL_UNBOUND || failure->kind == CG_LOOKUP_FAILED))
         return cg_family_of(failure->function)->node;
     return failure->kind == CG_BUILD_REFUSED ? "libcudnn.so" : "";
 }
@@ -120,12 +121,11 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
     }
 
     CG_COPY(facts->wanted, wanted_file(facts));
+    const void *seeker = scene->provider ? scene->provider : (const void *)cg_gather;
     /* A fix that names a cuDNN build has to suit the driver. */
     if (cg_status_of(failure) != CG_STATUS_BAD_PARAM &&
         cg_status_of(failure) != CG_STATUS_NOT_SUPPORTED)
-        cg_find_driver(facts, scene->program    ? NULL
-                              : scene->provider ? scene->provider
-                                                : cg_gather);
+        cg_find_driver(facts, scene->program ? NULL : seeker);
     if (scene->may_call_cuda && facts->cudnn.loaded && cg_concerns_driver(failure) &&
         cg_status_of(failure) == CG_STATUS_NOT_INITIALIZED)
         ask_after_create(facts, &cudnn);

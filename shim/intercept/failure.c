@@ -34,17 +34,22 @@ struct occasion {
     bool only_if_explained; /* What happened is no failure unless a rule says so. */
 };
 
-static uint64_t mix(uint64_t hash, const void *data, size_t size)
+static uint64_t mix_word(uint64_t hash, uint64_t word)
 {
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3U;
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
+
+static uint64_t mix(uint64_t hash, const char *text, size_t length)
+{
+    for (size_t i = 0; i < length; i++)
+        hash = mix_word(hash, (unsigned char)text[i]);
     return hash;
 }
 
 static uint64_t key_of(const void *what, const void *caller, int status)
 {
-    uintptr_t parts[] = {(uintptr_t)what, (uintptr_t)caller, (uintptr_t)status};
-    return mix(0xcbf29ce484222325U, parts, sizeof parts);
+    return mix_word(mix_word(mix_word(1, (uintptr_t)what), (uintptr_t)caller), (uint64_t)status);
 }
 
 static struct inquiry *open_inquiry(enum cg_failure_kind kind, const struct cg_function *function)

@@ -48,4 +48,4 @@ void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headli
                          unsigned long count, struct cg_format format);
 
 /* Room for any report in either format. */
-#define CG_LONGEST_REPORT (96 * 1024)
+#define CG_LONGEST_REPORT ((size_t)96 * 1024)

@@ -189,6 +189,7 @@ void cg_log_after_fork(void)
         return;
     if (still_ours())
         close(file.descriptor);
-    file.open = file.failed = false;
+    file.open = false;
+    file.failed = false;
     *file.path = '\0';
 }

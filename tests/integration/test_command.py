@@ -133,5 +133,5 @@ def test_an_installation_works_from_any_prefix(runtime13, no_driver, tmp_path):
 
 def test_the_readme_shows_what_the_demo_prints(cudnn9, compiler):
     example = compiler.build(ROOT / "examples/channel_mismatch.c", *cudnn9.flags)
-    shown = run([example], text=True).err.replace(str(cudnn9.folder), "/usr/local/cuda/lib")
+    shown = run([example], text=True).err.replace(str(cudnn9.folder), "/usr/local/cuda-13.0/lib")
     assert shown in (ROOT / "README.md").read_text()

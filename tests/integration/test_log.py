@@ -104,7 +104,8 @@ def test_a_failed_call_shows_no_outputs_and_unknown_values_as_numbers(cudnn9):
         ),
         (
             "Tensor",
-            "lib.new('Tensor'); lib.DeriveBNTensorDescriptor(it, lib.tensor(2, 3, 4, 5, data_type=HALF), 1)",
+            "lib.new('Tensor'); x = lib.tensor(2, 3, 4, 5, data_type=HALF); "
+            "lib.DeriveBNTensorDescriptor(it, x, 1)",
             "float[1,3,1,1] NCHW",
         ),
         ("Tensor", "lib.new('Tensor')", "0x (not set)"),
@@ -146,9 +147,9 @@ def test_a_new_setting_keeps_the_group_count_as_cudnn_does(release, version):
 
 def test_a_graph_operation_outlives_its_tensors(cudnn9):
     code = """
-    x, w = tensor(120, [2, 8, 6, 6], [288, 1, 48, 8]), tensor(119, [4, 8, 1, 1], [8, 1, 8, 8])
-    convolution = make("CONVOLUTION", SPATIAL_DIMS=longs(2), PRE_PADDINGS=longs(0, 1))
-    operation = make("OPERATION_CONVOLUTION_FORWARD", X=held(x), ALPHA=("FLOAT", ctypes.c_float, 0.5))
+    x = tensor(120, [2, 8, 6, 6], [288, 1, 48, 8])
+    alpha = ("FLOAT", ctypes.c_float, 0.5)
+    operation = make("OPERATION_CONVOLUTION_FORWARD", X=held(x), ALPHA=alpha)
     lib.BackendDestroyDescriptor(x)
     lib.BackendDestroyDescriptor(operation)
     """

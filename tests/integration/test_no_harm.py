@@ -78,7 +78,11 @@ def test_python_can_save_and_restore_its_handlers(cudnn9):
 
 
 def test_a_shell_is_left_alone(tmp_path):
-    script = "trap 'echo trapped' USR1; kill -USR1 $$; ls /proc/self/fd | sort; grep ^Sig[BIC] /proc/self/status; absent; exit 5"
+    script = """
+        trap 'echo trapped' USR1; kill -USR1 $$
+        ls /proc/self/fd | sort; grep '^Sig[BIC]' /proc/self/status
+        absent; exit 5
+    """
     env = {
         "CUDNNGUARD_LOG": "calls",
         "CUDNNGUARD_LOG_FILE": tmp_path / "log",

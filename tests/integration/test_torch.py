@@ -66,7 +66,8 @@ def test_data_loader_workers(interpreter, start):
     code = f"""
         import torch
         torch.cuda.is_available()
-        data = torch.utils.data.DataLoader(range(64), 8, num_workers=2, multiprocessing_context={start!r})
+        workers = dict(num_workers=2, multiprocessing_context={start!r})
+        data = torch.utils.data.DataLoader(range(64), 8, **workers)
         print([int(batch.sum()) for batch in data])
     """
     result = python(code, interpreter=[interpreter])

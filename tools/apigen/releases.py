@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from stacks import STACKS
 
 _CUDNN = "#include <cudnn.h>\n"
@@ -42,9 +43,10 @@ def _compiler_entry_points(folders: list[Path]) -> str:
 
 def exported_functions(path: Path) -> set[str]:
     with path.open("rb") as file:
-        table = next(ELFFile(file).iter_sections("SHT_DYNSYM"))
         return {
             symbol.name
+            for table in ELFFile(file).iter_sections("SHT_DYNSYM")
+            if isinstance(table, SymbolTableSection)
             for symbol in table.iter_symbols()
             if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_shndx"] != "SHN_UNDEF"
         }

@@ -55,7 +55,7 @@ static void anchor_log_file(void)
 /* Puts `entry` after the first `skip` bytes of a colon-separated variable. */
 static void insert(const char *name, const char *entry, size_t length, size_t skip)
 {
-    const char *old = getenv(name) ? getenv(name) : "";
+    const char *old = cg_getenv_or(name, "");
     char storage[CG_PATH];
     struct cg_buffer value = CG_GROWING(storage);
     const char *rest = old + skip + (skip && old[skip]);
@@ -77,7 +77,7 @@ static int preload(const char *shim)
                folders ? strlen(folders) : 0);
         shim = cg_base_name(shim);
     }
-    const char *others = getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : "";
+    const char *others = cg_getenv_or("LD_PRELOAD", "");
     if (strstr(others, "libcudnnguard.so"))
         return 0;
     /* We go first, or a tool that wraps the same calls would skip us; but a sanitizer insists. */

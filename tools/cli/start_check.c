@@ -18,7 +18,7 @@ static bool find_on_path(char path[CG_PATH], const char *command)
 {
     if (strchr(command, '/'))
         return cg_format(path, CG_PATH, "%s", command);
-    for (const char *rest = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";; rest++) {
+    for (const char *rest = cg_getenv_or("PATH", "/bin:/usr/bin");; rest++) {
         int length = (int)strcspn(rest, ":");
         struct stat status;
         if (cg_format(path, CG_PATH, "%.*s/%s", length ? length : 1, length ? rest : ".",
