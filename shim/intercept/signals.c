@@ -52,6 +52,9 @@ static void install(struct hook *hook)
     struct sigaction ours = hook->previous;
     ours.sa_sigaction = handle;
     ours.sa_flags |= SA_SIGINFO;
+    /* Explaining an abort takes more room than a signal stack has. */
+    if (hook->signal == SIGABRT)
+        ours.sa_flags &= ~SA_ONSTACK;
     hook->installed = sigaction(hook->signal, &ours, NULL) == 0;
 }
 

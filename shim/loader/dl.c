@@ -21,27 +21,43 @@ static CG_THREAD_LOCAL char *shown;
 static pthread_key_t cleanup_key;
 static bool have_cleanup_key;
 
-cg_code cg_dl_find_next(enum cg_dl_function function)
+typedef void *(*look_up)(void *handle, const char *name);
+
+static const char names[CG_DL_FUNCTIONS][8] = {"dlsym", "dlerror", "dlclose"};
+
+/* Sanitizers call dlsym before their own strcmp and dl_iterate_phdr work, so this uses neither. */
+static look_up libc_dlsym(void)
 {
-    static const char names[][8] = {"dlsym", "dlerror", "dlclose"};
-    /* Other libraries' constructors run before ours, so this can be the first thing that we do. */
-    void *address = cg_next_symbol(names[function]);
-    cg_code code = (cg_code)(address ? address : cg_any_symbol(names[function]));
-    atomic_store_explicit(&cg_dl_next[function], code, memory_order_relaxed);
-    return code;
+    /* dlsym's first version on x86-64 and on Arm, and its latest everywhere. */
+    static const char versions[][12] = {"GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.34"};
+    static _Atomic(look_up) found;
+    for (size_t i = 0; i < CG_COUNT(versions) && !found; i++)
+        found = (look_up)dlvsym(RTLD_NEXT, "dlsym", versions[i]);
+    return found ? found : (look_up)cg_any_symbol("dlsym");
+}
+
+/* Nothing comes next if we were loaded after libc, and then our hooks are not in use. */
+static void set_next(enum cg_dl_function function, void *address)
+{
+    cg_dl_next[function] = (cg_code)(address ? address : cg_any_symbol(names[function]));
 }
 
 void *cg_libc_dlsym(void *handle, const char *name)
 {
-    /* It moved from libdl to libc in glibc 2.34. */
-    static const char homes[][8] = {"libc", "libdl"};
-    for (size_t i = 0; i < CG_COUNT(homes); i++) {
-        struct cg_object object;
-        struct cg_symbol symbol;
-        if (cg_object_named(homes[i], &object) && cg_object_symbol(&object, "dlsym", NULL, &symbol))
-            return ((void *(*)(void *, const char *))symbol.address)(handle, name);
-    }
-    return cg_real_dlsym(handle, name);
+    return libc_dlsym()(handle, name);
+}
+
+/* Other libraries' constructors run before ours, so this can be the first thing that we do. */
+cg_code cg_dl_find_next(enum cg_dl_function function)
+{
+    /* Asking the loader would wipe the message that dlerror is called for. The other two are about
+     * to wipe it anyway. */
+    if (function == CG_DLERROR)
+        set_next(function, cg_next_symbol(names[function]));
+    else
+        for (int i = 0; i < CG_DL_FUNCTIONS; i++)
+            set_next(i, cg_libc_dlsym(RTLD_NEXT, names[i]));
+    return cg_dl_next[function];
 }
 
 static void free_messages(void *unused)

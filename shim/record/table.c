@@ -1,9 +1,7 @@
-/* A cascade of hash tables, each 16 times the one before and mapped on first need. An address has
+/* A cascade of hash tables, each 16 times the one before and made on first need. An address has
  * one bucket in each and takes the first free slot. Nothing ever moves, so readers need no lock,
  * and a look-up reads one cache line for each level in use. */
 #include "record/table.h"
-
-#include "support/pages.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,14 +17,14 @@ static struct cg_bucket *need_level(int level)
     if (table)
         return table;
     int saved_errno = errno;
-    size_t size = sizeof *table << CG_TABLE_BITS(level);
-    struct cg_bucket *fresh = cg_pages(size);
+    /* From malloc, or a program's leak checker would miss the pointers in it and fail the run. */
+    struct cg_bucket *fresh = calloc((size_t)1 << CG_TABLE_BITS(level), sizeof *fresh);
     errno = saved_errno;
     if (!fresh)
         return NULL;
     if (atomic_compare_exchange_strong(&cg_table[level], &table, fresh))
         return fresh;
-    cg_free_pages(fresh, size);
+    free(fresh);
     return table;
 }
 

@@ -1,5 +1,6 @@
 """Libraries that are missing, mixed or too old. Where a fix can be pasted, it is, and must work."""
 
+import os
 import re
 import shutil
 import signal
@@ -96,6 +97,15 @@ def test_cudnn_aborts_for_want_of_its_first_part(release, loader, tmp_path, vers
     finding = result.finding("library-missing")
     assert f"cannot load libcudnn_{part}" in finding["summary"]
     assert finding["stack"][0] == "main (loader_client)"
+
+
+def test_an_abort_is_explained_before_the_programs_own_handler(release, tmp_path):
+    main = folder_with(tmp_path, release("8.2.1"), "libcudnn.so.8") / "libcudnn.so.8"
+    interpreter = without_system_libraries(os.path.realpath(sys.executable))
+    code = "import faulthandler; faulthandler.enable(); lib.GetVersion()"
+    result = python(code, main, interpreter=interpreter)
+    assert (result.status, result.codes) == (-signal.SIGABRT, ["library-missing"])
+    assert result.err.count("Fatal Python error: Aborted") == 1
 
 
 def test_cudnn_8_aborts_for_want_of_the_drivers_unversioned_name(

@@ -117,6 +117,27 @@ def test_another_preloaded_tool_stays_in_the_chain(cudnn9, compiler, client, ord
             assert len(both.functions) == len(set(both.functions)) > 0
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "leak"])
+def test_a_program_built_with_a_sanitizer(cudnn9, compiler, sanitizer):
+    """Its runtime calls dlsym before libc is usable, and fails the run over any leak."""
+    flags = [f"-fsanitize={sanitizer}", "-static-libasan", *cudnn9.flags]
+    # With address randomisation, older sanitizers fail to start now and then.
+    command = ["setarch", "-R", compiler.build("cudnn_client.c", *flags), "repeating"]
+    assert same_with_shim(command).status == 0
+
+
+def test_a_thread_with_a_small_stack(runtime13, no_driver):
+    code = """
+        import threading
+        threading.stack_size(64 * 1024)
+        thread = threading.Thread(target=lambda: lib.Malloc(out(), 16))
+        thread.start()
+        thread.join()
+    """
+    result = python(code, runtime13, calls=True)
+    assert (result.status, result.codes) == (0, ["driver-missing"])
+
+
 def test_dlsym_keeps_its_callers_scope(compiler):
     code = f"""
         library = ctypes.CDLL({str(compiler.library("scope.c"))!r})
