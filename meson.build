@@ -44,6 +44,8 @@ subdir('shim')
 shim = shared_library(
   'cudnnguard',
   intercept_sources,
+  # Link-time optimisation would silently drop the wrappers' versioned names.
+  c_args: '-fno-lto',
   link_whole: dlsym_hook,
   dependencies: core,
   gnu_symbol_visibility: 'hidden',

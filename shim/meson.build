@@ -51,6 +51,7 @@ core = declare_dependency(
     'facts/python.c',
     'facts/search.c',
     'facts/stack.c',
+    'facts/unwind.c',
     'loader/dl.c',
     'loader/objects.c',
     'record/call.c',

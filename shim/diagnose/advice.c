@@ -61,7 +61,7 @@ void cg_say_load_error(const struct cg_facts *facts, struct cg_finding *finding)
 bool cg_is_driver_stand_in(const struct cg_file *file)
 {
     return cg_is_library(file->path, "libcuda") &&
-           (strstr(file->path, "/stubs/") || strstr(file->path, "compat/"));
+           (file->stub || strstr(file->path, "/stubs/") || strstr(file->path, "compat/"));
 }
 
 void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,

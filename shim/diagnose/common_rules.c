@@ -91,8 +91,9 @@ static bool refused_descriptor(const struct cg_check *check)
             continue;
         const char *function = cg_function_of(setter)->name;
         cg_say(&check->finding->fixes, "mend that call, and check its status");
-        cg_blame(check, CG_BAD_PARAM, arg.param->name, "%s is not set: an earlier %s failed",
-                 arg.param->name, function);
+        cg_blame(check, CG_BAD_PARAM, arg.param->name,
+                 "%s was left as it was, or spoilt, by an earlier %s that failed", arg.param->name,
+                 function);
         check->finding->confidence = CG_LIKELY;
         return true;
     }

@@ -20,6 +20,14 @@ static void leave_unexplained(const struct cg_facts *facts, struct cg_finding *f
     cg_say_file(finding, &facts->cudnn);
     cg_say_file(finding, &facts->runtime);
     cg_say_driver(facts, finding);
+    if (cg_status_of(failure) == CG_STATUS_BAD_PARAM)
+        cg_say(&finding->ruled_out, "a missing library or driver: cuDNN refused an argument, by a "
+                                    "rule that we do not know");
+    else if (facts->driver.cuda && !finding->ruled_out.length)
+        cg_say(&finding->ruled_out, "a missing or stub driver");
+    else if (failure->kind == CG_CALL_FAILED && !finding->ruled_out.length)
+        cg_say(&finding->ruled_out, "a missing %s: it is loaded, and has this function",
+               function ? cg_library_title(cg_family_of(function)->library) : "library");
 
     if (function && cg_family_of(function)->library == CG_CUDNN &&
         cg_family_of(function)->major >= 9)

@@ -47,7 +47,7 @@ static const struct cg_file *real_driver_nearby(const struct cg_facts *facts)
 static bool explain_stub(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const char *path = facts->driver.file.path;
-    if (!facts->driver.stub && cg_status_of(&facts->failure) != CG_STATUS_DRIVER_STUB)
+    if (!facts->driver.file.stub && cg_status_of(&facts->failure) != CG_STATUS_DRIVER_STUB)
         return false;
     cg_conclude(finding, CG_DRIVER_STUB, CG_PROVEN,
                 "the CUDA toolkit's link-time stub was loaded in place of the NVIDIA driver");
@@ -143,7 +143,8 @@ static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *f
     if (!driver->sees_no_device && cg_status_of(&facts->failure) != CG_STATUS_NO_DEVICE)
         return false;
     /* The list ends at its first invalid entry. */
-    bool hides_all = facts->devices_restricted && (!*visible || *visible == '-');
+    bool hides_all =
+        driver->device_nodes && facts->devices_restricted && (!*visible || *visible == '-');
     if (hides_all)
         cg_conclude(finding, CG_NO_DEVICE, CG_PROVEN,
                     "the driver sees no GPU: CUDA_VISIBLE_DEVICES='%s' hides them all", visible);
@@ -153,9 +154,9 @@ static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *f
     say_kernel_side(driver, finding);
     say_caller_library(facts, finding);
     if (facts->devices_restricted && !hides_all)
-        cg_say(&finding->evidence, "CUDA_VISIBLE_DEVICES is '%s'; GPUs are numbered from 0",
-               visible);
-    if (facts->devices_restricted)
+        cg_say(&finding->evidence,
+               "CUDA_VISIBLE_DEVICES is '%s', and hides any GPU that it does not list", visible);
+    if (facts->devices_restricted && driver->device_nodes)
         cg_say(&finding->fixes, "let the program see every GPU: unset CUDA_VISIBLE_DEVICES");
     if (driver->device_nodes)
         cg_say(&finding->fixes, "check that this job was given a GPU: nvidia-smi -L");

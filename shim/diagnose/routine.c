@@ -3,7 +3,6 @@
 #include "record/shapes.h"
 #include "support/version.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <signal.h>
 #include <strings.h>
@@ -35,7 +34,11 @@ static const struct {
     {"*", "cudaErrorCudartUnloading"},
     {"*", "cudaErrorPeerAccess*"},
     {"*", "cudaErrorTooManyPeers"},
-    {"*", "cudaErrorHostMemory*Registered"},
+    {"cudaHostRegister", "*"},
+    {"cudaHostUnregister", "*"},
+    {"cudaHostGet*", "*"},
+    {"cudaGraphExecUpdate", "*"},
+    {"cudaGraph*NodeGetParams", "*"},
     {"cudaStreamIsCapturing*", "*"},
     /* The search for an algorithm or a plan, in which the next candidate follows. */
     {"cudnnBackend*", "*"},
@@ -58,6 +61,15 @@ static bool finalizes_plain_descriptor(const struct cg_call *call)
             cg_equal(type, "CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR"));
 }
 
+const struct cg_function *cg_superseding_function(const struct cg_failure *failure)
+{
+    const struct cg_function *function = failure->call ? failure->function : NULL;
+    /* A search for a plan has worked only once a plan runs. */
+    return function && cg_starts(function->name, "cudnnBackend")
+               ? cg_function_named(cg_family_of(function), "cudnnBackendExecute")
+               : function;
+}
+
 bool cg_is_routine(const struct cg_failure *failure)
 {
     if (failure->kind != CG_CALL_FAILED)
@@ -75,46 +87,53 @@ bool cg_is_routine(const struct cg_failure *failure)
     return false;
 }
 
-static bool is_word_part(char c)
-{
-    return isalnum((unsigned char)c) || (c && strchr("_/-'", c));
-}
-
-/* As a word of its own: not in a path, an identifier or a device name such as "cuda:0". */
-static bool has_word(const char *text, const char *word)
-{
-    for (const char *it = text; (it = strcasestr(it, word)); it++) {
-        const char *end = it + strlen(word);
-        bool joined_before = it > text && (is_word_part(it[-1]) || it[-1] == '.');
-        bool joined_after =
-            is_word_part(*end) || (*end && strchr(".:", *end) && isalnum((unsigned char)end[1]));
-        if (!joined_before && !joined_after)
-            return true;
-    }
-    return false;
-}
-
-static bool speaks_of_cuda(const struct cg_ending *ending)
+static bool reports_cuda_failure(const struct cg_ending *ending)
 {
     /* These are bugs of the program, whatever their text holds. */
     static const char *const own_faults[] = {
-        "AttributeError", "NameError",         "UnboundLocalError",
-        "KeyError",       "IndexError",        "TypeError",
-        "SyntaxError",    "FileNotFoundError", "ModuleNotFoundError",
+        "AttributeError", "NameError",         "KeyError",
+        "TypeError",      "FileNotFoundError", "ModuleNotFoundError",
     };
-    static const char *const words[] = {"cuda", "cudnn", "dnn", "nvidia", "gpu", "gpus"};
-    static const char *const fragments[] = {"CUDNN_STATUS_", "cudaError",
-                                            "unable to find an engine"};
+    /* Not the word alone: PyTorch lists CUDA among its backends in many unrelated errors. */
+    static const char *const phrases[] = {
+        "NVIDIA driver",
+        "CUDA driver",
+        "CUDA error",
+        "CUDA runtime error",
+        "CUDA failure",
+        "CUDA initialization",
+        "CUDA is not available",
+        "CUDA not available",
+        "CUDA unavailable",
+        "cuda.is_available",
+        "no CUDA",
+        "no GPU",
+        "requires CUDA",
+        "requires a GPU",
+        "CUDA out of memory",
+        "cudaError",
+        "CUDA_ERROR_",
+        "cuDNN error",
+        "CUDNN_STATUS_",
+        "load cuDNN",
+        "DNN library",
+        "unable to find an engine",
+        "valid cuDNN algorithm",
+    };
     for (size_t i = 0; i < CG_COUNT(own_faults); i++)
         if (cg_equal(ending->exception_type, own_faults[i]))
             return false;
-    for (size_t i = 0; i < CG_COUNT(words); i++)
-        if (has_word(ending->exception_text, words[i]))
-            return true;
-    for (size_t i = 0; i < CG_COUNT(fragments); i++)
-        if (strstr(ending->exception_text, fragments[i]))
+    for (size_t i = 0; i < CG_COUNT(phrases); i++)
+        if (strcasestr(ending->exception_text, phrases[i]))
             return true;
     return false;
+}
+
+/* A program that makes the call itself answers a failure by exiting. A framework would have raised
+ * an exception, had the failure stopped it. */
+static enum cg_fit fit_by_time(const struct cg_held *held, const struct cg_ending *ending)
+{
+    return ending->python && !held->by_script ? CG_FIT_POSSIBLE : CG_FIT_CAUSE;
 }
 
 static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_ending *ending,
@@ -123,11 +142,11 @@ static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_en
     if (strstr(ending->exception_text, held->subject))
         return CG_FIT_CAUSE;
     /* A machine with no usable GPU stays so, but a failed look-up or plan is soon irrelevant. */
-    if (speaks_of_cuda(ending) && (held->of_driver || recent))
+    if (reports_cuda_failure(ending) && (held->of_driver || recent))
         return CG_FIT_CAUSE;
     bool bare_assertion =
         cg_equal(ending->exception_type, "AssertionError") && !*ending->exception_text;
-    return bare_assertion && recent ? CG_FIT_POSSIBLE : CG_FIT_NONE;
+    return bare_assertion && recent ? fit_by_time(held, ending) : CG_FIT_NONE;
 }
 
 enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_ending *ending)
@@ -139,8 +158,7 @@ enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_ending *e
         return fits_exception(held, ending, recent);
     if (!recent || ending->from_outside || ending->signal == SIGSEGV)
         return CG_FIT_NONE;
-    /* Python would have raised, had the failure stopped it; a native program just exits. */
-    return ending->python ? CG_FIT_POSSIBLE : CG_FIT_CAUSE;
+    return fit_by_time(held, ending);
 }
 
 void cg_tie_to_ending(struct cg_finding *finding, enum cg_fit fit, const struct cg_ending *ending)

@@ -7,12 +7,16 @@
 /* Whether to hold a failure silently instead of printing it at once. */
 bool cg_is_routine(const struct cg_failure *failure);
 
+/* The function whose next success shows that a held failure did no harm, or NULL. */
+const struct cg_function *cg_superseding_function(const struct cg_failure *failure);
+
 /* What is kept of a held failure, beside its finding. */
 struct cg_held {
     enum cg_failure_kind kind;
     char subject[CG_NAME]; /* The function, or the file that did not load. */
     bool of_driver;
     double time;
+    bool by_script; /* Through a foreign function interface such as ctypes. */
 };
 
 enum cg_fit {

@@ -10,39 +10,41 @@
 #include <ctype.h>
 #include <glob.h>
 
-/* CUresult values. Stubs before CUDA 11.1 answer -1. */
+/* CUresult values. Stubs older than STUB_LIBRARY answer -1. */
 enum { OLD_STUB = -1, STUB_LIBRARY = 34, NO_DEVICE = 100 };
 
 struct sighting {
     char path[CG_PATH];
-    int status, version; /* Of cuDriverGetVersion. */
+    int version; /* From cuDriverGetVersion, or zero. */
+    bool stub;
 };
 
 static struct cg_lock lock;
 static struct sighting closed;
 
 /* cuDriverGetVersion starts nothing, and may be called at any time. */
-static bool look_at(const struct cg_object *object, struct sighting *sighting)
+static bool look_at(const struct cg_object *object, struct sighting *sighting, bool may_ask)
 {
     struct cg_symbol symbol;
     if (!cg_object_symbol(object, "cuDriverGetVersion", NULL, &symbol))
         return false;
     CG_COPY(sighting->path, object->path);
     sighting->version = 0;
-    struct cg_dl_state state = cg_dl_save();
-    sighting->status = ((int (*)(int *))symbol.address)(&sighting->version);
-    cg_dl_restore(state);
+    int status = may_ask ? ((int (*)(int *))symbol.address)(&sighting->version) : 0;
+    sighting->stub = status == STUB_LIBRARY || status == OLD_STUB;
+    if (status != 0)
+        sighting->version = 0;
     return true;
 }
 
-void cg_driver_note_closing(void *handle)
+void cg_driver_note_closing(void *handle, bool in_call)
 {
     /* glibc's handle is the object's link map. */
     const struct link_map *map = handle;
     struct cg_object object;
     struct sighting sighting;
     if (map && cg_is_library(map->l_name, "libcuda") && cg_object_at(map->l_ld, &object) &&
-        look_at(&object, &sighting) && cg_lock(&lock)) {
+        look_at(&object, &sighting, in_call) && cg_lock(&lock)) {
         closed = sighting;
         cg_unlock(&lock);
     }
@@ -51,7 +53,7 @@ void cg_driver_note_closing(void *handle)
 static bool last_sighting(struct sighting *sighting)
 {
     struct cg_object object;
-    if (cg_object_named("libcuda", &object) && look_at(&object, sighting))
+    if (cg_object_named("libcuda", &object) && look_at(&object, sighting, true))
         return true;
     if (!cg_lock(&lock))
         return false;
@@ -81,13 +83,14 @@ void cg_find_driver(struct cg_facts *facts, const void *inside)
     if (last_sighting(&sighting)) {
         cg_identify(&driver->file, sighting.path);
         driver->file.loaded = true;
-        driver->stub = sighting.status == STUB_LIBRARY || sighting.status == OLD_STUB;
-        driver->cuda = sighting.status == 0 ? cg_version_of_cuda(sighting.version) : 0;
+        driver->file.stub |= sighting.stub;
+        driver->cuda = cg_version_of_cuda(sighting.version);
         cg_name_suffix(driver->release, sizeof driver->release, sighting.path);
         /* WSL2's file is called libcuda.so.1.1. */
         if (strcspn(driver->release, ".") < 3)
             *driver->release = '\0';
-    } else if (inside && cg_locate(sighting.path, "libcuda.so.1", inside, true)) {
+    } else if (inside && cg_concerns_driver(&facts->failure) &&
+               cg_locate(sighting.path, "libcuda.so.1", inside, true)) {
         cg_identify(&driver->file, sighting.path);
     }
     read_module_release(driver);

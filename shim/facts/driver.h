@@ -3,8 +3,9 @@
 #include "facts/facts.h"
 
 /* Call before dlclose. A runtime unloads a driver that it cannot use before it reports the
- * failure, so this is the last chance to see which one it was. */
-void cg_driver_note_closing(void *handle);
+ * failure, so this is the last chance to see which one it was. Only `in_call` is the driver
+ * asked anything: at other times this may be a destructor. */
+void cg_driver_note_closing(void *handle, bool in_call);
 
 /* `inside` is an address in the library that wanted the driver. */
 void cg_find_driver(struct cg_facts *facts, const void *inside);

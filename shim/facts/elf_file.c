@@ -1,13 +1,11 @@
 #include "facts/elf_file.h"
 
+#include "loader/objects.h"
+
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* The linker's name for the header of the file that holds this code. */
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern const Elf64_Ehdr __ehdr_start __attribute__((visibility("hidden")));
 
 static const void *bytes(const struct cg_elf *elf, uint64_t offset, uint64_t size)
 {

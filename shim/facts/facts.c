@@ -13,10 +13,12 @@ bool cg_concerns_driver(const struct cg_failure *failure)
     /* Elsewhere NOT_INITIALIZED is about a descriptor. */
     if (status == CG_STATUS_NOT_INITIALIZED)
         return cg_equal(failure->function->name, "cudnnCreate");
+    /* That one fixed path leads nowhere says nothing about the driver. */
+    const struct cg_load_error *load = &failure->load;
+    const char *name = load->kind == CG_LOAD_NOT_FOUND ? load->file : cg_base_name(load->file);
     return status == CG_STATUS_DRIVER_STUB || status == CG_STATUS_DRIVER_INSUFFICIENT ||
            status == CG_STATUS_NO_DEVICE ||
-           (failure->kind == CG_LOAD_FAILED &&
-            cg_equal(cg_base_name(failure->load.file), "libcuda.so.1"));
+           (failure->kind == CG_LOAD_FAILED && cg_equal(name, "libcuda.so.1"));
 }
 
 static bool is_broken(const struct cg_part *part)

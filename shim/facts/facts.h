@@ -14,6 +14,7 @@ struct cg_file {
     int version;
     bool loaded;
     bool unusable; /* Empty, cut short, or not a library for this machine. */
+    bool stub;     /* The toolkit's link-time stand-in for the driver. */
 };
 
 enum cg_failure_kind {
@@ -60,7 +61,6 @@ struct cg_part {
 
 struct cg_driver {
     struct cg_file file; /* `loaded` also if a runtime tried it and unloaded it again. */
-    bool stub;
     int cuda;            /* The newest CUDA version that it supports. */
     char release[32];    /* "575.57.08" */
     bool sees_no_device; /* cuInit says so. */

@@ -3,6 +3,7 @@
 #include "facts/driver.h"
 #include "facts/library.h"
 #include "facts/parts.h"
+#include "facts/python.h"
 #include "facts/search.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
@@ -32,7 +33,7 @@ static void find_install(struct cg_facts *facts, const char *program)
 
     bool wheels =
         strstr(facts->cudnn.path, "-packages/") || strstr(facts->runtime.path, "-packages/");
-    bool python = cg_any_symbol("Py_IsInitialized") && exists_in(install->prefix, "bin/python3");
+    bool python = cg_is_python() && exists_in(install->prefix, "bin/python3");
     if (exists_in(install->prefix, "conda-meta") && !wheels)
         install->kind = CG_CONDA;
     else if (python)
@@ -121,7 +122,7 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
     }
 
     CG_COPY(facts->wanted, wanted_file(facts));
-    const void *seeker = scene->provider ? scene->provider : (const void *)cg_gather;
+    const void *seeker = scene->provider ? scene->provider : &__ehdr_start;
     /* A fix that names a cuDNN build has to suit the driver. */
     if (cg_status_of(failure) != CG_STATUS_BAD_PARAM &&
         cg_status_of(failure) != CG_STATUS_NOT_SUPPORTED)

@@ -55,6 +55,13 @@ static bool find_loaded(char path[CG_PATH], const char *name)
     return cg_each_object(match_prefix, &(struct name_search){name, path});
 }
 
+bool cg_lacks_part(const struct cg_function *function)
+{
+    char name[48], path[CG_PATH];
+    CG_FORMAT(name, "libcudnn_%s.so.%d", function->part, cg_family_of(function)->major);
+    return *function->part && !find_loaded(path, name);
+}
+
 int cg_loaded_cudnn_version(int major)
 {
     for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts);
@@ -104,9 +111,8 @@ static bool find_beside(char path[CG_PATH], const char *other, const char *name)
 /* A part looks for what it needs beside itself, and not beside the main file. */
 static bool find_needed(char path[CG_PATH], const char *name, const struct cg_part *part)
 {
-    return find_loaded(path, name) || cg_locate(path, name, (const void *)find_needed, false) ||
-           find_beside(path, part->file.path, name) ||
-           cg_locate(path, name, (const void *)find_needed, true);
+    return find_loaded(path, name) || cg_locate(path, name, &__ehdr_start, false) ||
+           find_beside(path, part->file.path, name) || cg_locate(path, name, &__ehdr_start, true);
 }
 
 static void check_dependencies(struct cg_part *part)

@@ -3,6 +3,8 @@
 
 #include "facts/facts.h"
 
+bool cg_is_python(void);
+
 /* Safe on any thread, with or without the GIL. Does nothing outside Python, or a second time. */
 void cg_python_watch(void);
 

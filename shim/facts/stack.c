@@ -1,39 +1,13 @@
 #include "facts/stack.h"
 
-#include "config.h"
 #include "facts/elf_file.h"
-#include "loader/dl.h"
+#include "facts/unwind.h"
 #include "loader/objects.h"
 
-#include <dlfcn.h>
-#include <execinfo.h>
 #include <stdlib.h>
 
 /* Enough to get past our own frames, and past cuDNN's when it aborts. */
 #define DEPTH 64
-
-typedef int (*unwinder)(void **addresses, int size);
-
-/* libunwind exports _Unwind_*, which would take over C++ exceptions if it were linked. */
-static unwinder load_libunwind(void)
-{
-    static _Atomic(unwinder) loaded;
-    if (CG_USE_LIBUNWIND && !loaded) {
-        struct cg_dl_state state = cg_dl_save();
-        void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-        loaded = library ? (unwinder)cg_libc_dlsym(library, "unw_backtrace") : NULL;
-        cg_dl_restore(state);
-    }
-    return loaded;
-}
-
-static unwinder choose_unwinder(bool may_load)
-{
-    unwinder chosen = may_load ? load_libunwind() : NULL;
-    struct cg_object unused;
-    /* glibc's unwinder loads libgcc_s. */
-    return !chosen && (may_load || cg_object_named("libgcc_s", &unused)) ? backtrace : chosen;
-}
 
 struct name_search {
     uintptr_t offset;
@@ -90,8 +64,7 @@ static void name_frame(struct cg_frame_name *frame, const void *address)
 void cg_name_stack(struct cg_stack *stack, const void *caller, bool may_load)
 {
     void *addresses[DEPTH];
-    unwinder unwind = choose_unwinder(may_load);
-    int depth = unwind ? unwind(addresses, DEPTH) : 0;
+    int depth = cg_unwind(addresses, DEPTH, may_load);
     int next = 0;
     while (next < depth && addresses[next++] != caller)
         continue;

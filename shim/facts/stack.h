@@ -16,6 +16,5 @@ struct cg_stack {
     int count;
 };
 
-/* Starts at the frame that `caller` returns to. With `may_load` unset no library is loaded for
- * the purpose, because the program is likely to go on and may bring its own copy. */
+/* Starts at the frame that `caller` returns to. `may_load` is as for cg_unwind. */
 void cg_name_stack(struct cg_stack *stack, const void *caller, bool may_load);

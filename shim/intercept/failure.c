@@ -4,6 +4,7 @@
 #include "diagnose/diagnose.h"
 #include "facts/gather.h"
 #include "facts/load_error.h"
+#include "facts/parts.h"
 #include "facts/python.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"
@@ -33,6 +34,8 @@ struct occasion {
     bool ending;            /* In a signal or exit handler. */
     bool only_if_explained; /* What happened is no failure unless a rule says so. */
 };
+
+static atomic_bool driver_has_failed; /* In a wrapped call. */
 
 static uint64_t mix_word(uint64_t hash, uint64_t word)
 {
@@ -82,12 +85,13 @@ static void record(const struct inquiry *inquiry, const struct occasion *occasio
 {
     const struct cg_failure *failure = &inquiry->facts.failure;
     if (cg_is_routine(failure)) {
-        struct cg_held held = {failure->kind, "", cg_concerns_driver(failure), occasion->time};
+        const char *file = inquiry->report.stack.frames[0].file;
+        struct cg_held held = {failure->kind, "", cg_concerns_driver(failure), occasion->time,
+                               strstr(file, "ffi") || cg_starts(file, "_ctypes")};
         CG_COPY(held.subject, failure->function       ? failure->function->name
                               : *failure->load.symbol ? failure->load.symbol
                                                       : inquiry->facts.wanted);
-        cg_ledger_hold(occasion->key, &held, failure->call ? failure->function : NULL,
-                       &inquiry->report);
+        cg_ledger_hold(occasion->key, &held, cg_superseding_function(failure), &inquiry->report);
     } else {
         cg_ledger_print(occasion->key, &inquiry->report);
     }
@@ -118,7 +122,8 @@ static uint64_t key_of_call(const struct cg_frame *frame, const struct cg_call *
         key = mix(key, finding->argument, strcspn(finding->argument, "["));
     }
     free(finding);
-    return key;
+    struct cg_descriptor descriptor = cg_descriptor_named(call, "descriptor");
+    return mix_word(key, (uintptr_t)cg_graph_type_of(&descriptor));
 }
 
 /* One failure shows twice: from its call, and from the read that clears it. */
@@ -158,6 +163,8 @@ void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call,
         return;
     inquiry->facts.failure.call = call;
     inquiry->facts.failure.status = status;
+    if (cg_concerns_driver(&inquiry->facts.failure))
+        driver_has_failed = true;
     conclude(inquiry, &occasion);
 }
 
@@ -176,6 +183,9 @@ static struct inquiry *open_unfinished_call(enum cg_failure_kind kind,
 
 void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained)
 {
+    /* Gathering facts allocates, which would hang if it is malloc that aborts. */
+    if (!frame->load_failed && !cg_lacks_part(frame->function))
+        return;
     struct inquiry *inquiry = open_unfinished_call(CG_CALL_ABORTED, frame->function, frame->words);
     if (!inquiry)
         return;
@@ -211,7 +221,9 @@ void cg_on_load_error(const char *message, const void *caller, double time)
     if (!inquiry)
         return;
     cg_parse_load_error(&inquiry->facts.failure.load, message, false);
-    if (inquiry->facts.failure.load.kind != CG_LOAD_UNRELATED)
+    /* The runtime leaves its own failure to load the driver unread, for the program to find. */
+    bool leftover = driver_has_failed && cg_concerns_driver(&inquiry->facts.failure);
+    if (inquiry->facts.failure.load.kind != CG_LOAD_UNRELATED && !leftover)
         conclude(inquiry, &occasion);
     else
         cg_free_pages(inquiry, sizeof *inquiry);

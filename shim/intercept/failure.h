@@ -6,7 +6,8 @@
 
 void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call, int status);
 
-/* The process is ending inside the call. With `only_if_explained`, no `unexplained` comes of it. */
+/* The process is ending inside the call, maybe over a load. With `only_if_explained`, no
+ * `unexplained` comes of it. */
 void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained);
 
 void cg_on_failed_lookup(const struct cg_function *function, const void *provider,

@@ -5,6 +5,7 @@
 #include "facts/driver.h"
 #include "facts/load_error.h"
 #include "intercept/failure.h"
+#include "intercept/process.h"
 #include "intercept/route.h"
 #include "intercept/watch.h"
 #include "loader/dl.h"
@@ -92,11 +93,48 @@ CG_EXPORT char *dlerror(void)
 CG_EXPORT int dlclose(void *handle)
 {
     int saved_errno = errno;
-    cg_driver_note_closing(handle);
-    unsigned long long unloaded = cg_unload_count();
+    cg_driver_note_closing(handle, cg_current_frame() != NULL);
+    bool routed = cg_has_started();
+    unsigned long long unloaded = routed ? cg_unload_count() : 0;
     errno = saved_errno;
     int result = cg_real_dlclose(handle);
-    if (cg_unload_count() != unloaded)
+    if (routed && cg_unload_count() != unloaded)
         cg_route_prune();
     return result;
+}
+
+static const void *behind_linked_wrapper(const void *address, const char *name, const void *caller)
+{
+    struct cg_object shim;
+    struct cg_symbol symbol;
+    for (const struct cg_family *it = cg_families; it < cg_families + CG_FAMILIES; it++) {
+        const struct cg_function *function = cg_function_named(it, name);
+        if (function && cg_object_at(&__ehdr_start, &shim) &&
+            cg_object_symbol(&shim, name, it->node, &symbol) && symbol.address == address)
+            return (const void *)cg_route_resolve(function, caller);
+    }
+    return NULL;
+}
+
+static const void *behind_opened_wrapper(const void *address)
+{
+    for (size_t i = 0; cg_has_started() && i < CG_FUNCTIONS; i++)
+        if ((const void *)cg_opened_wrappers[i] == address)
+            return (const void *)cg_opened_route.real[i];
+    return NULL;
+}
+
+/* Programs find CUDA's folder by asking where one of its functions lies. */
+CG_EXPORT int dladdr(const void *address, Dl_info *info)
+{
+    int (*real)(const void *, Dl_info *) = (int (*)(const void *, Dl_info *))cg_dl_real(CG_DLADDR);
+    int found = real(address, info);
+    if (!found || info->dli_fbase != &__ehdr_start)
+        return found;
+    int saved_errno = errno;
+    const void *target = info->dli_sname ? behind_linked_wrapper(address, info->dli_sname,
+                                                                 __builtin_return_address(0))
+                                         : behind_opened_wrapper(address);
+    errno = saved_errno;
+    return target ? real(target, info) : found;
 }

@@ -38,7 +38,7 @@ static struct totals {
     unsigned shown, keys;
     unsigned long sequence; /* Orders all failures. */
     unsigned long error_sequence;
-    const struct shown *error; /* The one that came up last. */
+    const struct shown *error; /* The one to repeat at the end. */
     bool muted;
 } totals;
 
@@ -47,10 +47,14 @@ static void count(struct shown *entry)
     if (!entry)
         return;
     entry->count++;
-    if (entry->headline.severity == CG_ERROR) {
+    totals.sequence++;
+    if (entry->headline.severity != CG_ERROR)
+        return;
+    totals.error_sequence = totals.sequence;
+    /* What follows a fault of the machine, or has no explanation, is likely a consequence. */
+    const struct shown *old = totals.error;
+    if (!old || entry->of_machine || (!old->of_machine && entry->headline.code != CG_UNEXPLAINED))
         totals.error = entry;
-        totals.error_sequence = ++totals.sequence;
-    }
 }
 
 static bool recur_locked(uint64_t key, const struct cg_call *call, int status)

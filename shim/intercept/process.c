@@ -17,13 +17,16 @@
 
 static double start_time;
 static bool forked;
-static atomic_bool ended;
+static atomic_bool started, ending_begun, ending_told;
+
+#define LONGEST_WAIT_SECONDS 5
 
 static void after_fork(void)
 {
     int saved_errno = errno;
     forked = true;
-    ended = false;
+    ending_begun = false;
+    ending_told = false;
     cg_log_after_fork();
     cg_route_after_fork();
     cg_ledger_after_fork();
@@ -34,6 +37,7 @@ static void after_fork(void)
 static void watch_forks(void)
 {
     pthread_atfork(NULL, NULL, after_fork);
+    started = true;
 }
 
 const struct cg_settings *cg_start(void)
@@ -41,6 +45,11 @@ const struct cg_settings *cg_start(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
     return cg_log_settings();
+}
+
+bool cg_has_started(void)
+{
+    return started;
 }
 
 bool cg_is_forked(void)
@@ -52,8 +61,15 @@ bool cg_is_forked(void)
 static struct cg_ending *begin_ending(void)
 {
     static struct cg_ending ending;
-    if (atomic_exchange(&ended, true))
+    static CG_THREAD_LOCAL bool is_ours;
+    if (atomic_exchange(&ending_begun, true)) {
+        /* Threads tend to fail together, and the second must not end the process too soon. */
+        for (double deadline = cg_now() + LONGEST_WAIT_SECONDS;
+             !is_ours && !ending_told && cg_now() < deadline;)
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
         return NULL;
+    }
+    is_ours = true;
     ending = (struct cg_ending){.time = cg_now()};
     cg_python_ending(&ending);
     return &ending;
@@ -71,6 +87,7 @@ void cg_end_by_signal(int signal, bool null_call, bool from_outside)
     if (frame && signal == SIGABRT && !from_outside && !frame->returned)
         cg_on_aborted_call(frame, false);
     cg_ledger_close(ending);
+    ending_told = true;
 }
 
 /* A program need not read dlerror, and a statically linked runtime never does. The load failed at
@@ -78,9 +95,9 @@ void cg_end_by_signal(int signal, bool null_call, bool from_outside)
 static void note_unread_load_error(void)
 {
     struct cg_dl_state state = cg_dl_save();
-    if (state.unread && cg_may_concern_nvidia(state.unread))
+    if (state.unread && cg_may_concern_nvidia(state.unread) && !cg_is_python())
         cg_on_load_error(state.unread, NULL, start_time);
-    cg_dl_restore(state);
+    free(state.unread);
 }
 
 static void end_by_exit(int status, void *unused)
@@ -100,9 +117,10 @@ static void end_by_exit(int status, void *unused)
         cg_on_aborted_call(frame, true);
     if (cg_version_demanded(ending))
         cg_on_refused_build(cg_version_demanded(ending));
-    if (cg_ledger_is_empty() && !ending->python)
+    if (cg_ledger_is_empty())
         note_unread_load_error();
     cg_ledger_close(ending);
+    ending_told = true;
 }
 
 /* Registered this early, the handler runs after the program's own, and its words come last. */
@@ -111,6 +129,8 @@ __attribute__((constructor)) static void on_load(void)
     int saved_errno = errno;
     start_time = cg_now();
     cg_log_note_stderr();
+    /* Found now: a forked child that looks later can hang on a lock of the loader. */
+    cg_dl_real(CG_DLERROR);
     on_exit(end_by_exit, NULL);
     errno = saved_errno;
 }

@@ -6,6 +6,8 @@
 /* At the first sign of CUDA. Until then the shim reads no setting and prints nothing. */
 const struct cg_settings *cg_start(void);
 
+bool cg_has_started(void);
+
 /* Whether this is a child, forked after the start, in which CUDA must not be called. */
 bool cg_is_forked(void);
 

@@ -75,7 +75,7 @@ static bool count_candidate(const struct cg_object *object, void *context)
 {
     struct candidates *candidates = context;
     struct cg_symbol symbol;
-    if (!cg_object_holds(object, (const void *)count_candidate) &&
+    if (!cg_object_holds(object, &__ehdr_start) &&
         cg_object_symbol(object, candidates->name, candidates->node, &symbol) &&
         candidates->count++ == 0)
         candidates->first = symbol;
@@ -97,7 +97,7 @@ static void *find_in_scope(void *scope, const char *name, const char *node)
 static bool is_ours(const void *address)
 {
     struct cg_object object;
-    return cg_object_at((const void *)is_ours, &object) && cg_object_holds(&object, address);
+    return cg_object_at(&__ehdr_start, &object) && cg_object_holds(&object, address);
 }
 
 /* The global scope first, and then the caller's own dependencies, as the loader would go. */
@@ -117,8 +117,7 @@ static void *ask_loader(const char *name, const char *node, const void *caller)
     return is_ours(found) ? NULL : found;
 }
 
-cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function,
-                      const void *caller)
+cg_code cg_route_resolve(const struct cg_function *function, const void *caller)
 {
     struct candidates candidates = {function->name, cg_family_of(function)->node, 0, {0}};
     cg_each_object(count_candidate, &candidates);
@@ -129,8 +128,7 @@ cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function
     /* The loader also knows nothing if the caller left by a tail call. */
     if (!found && !candidates.first.indirect)
         found = candidates.first.address;
-    atomic_store_explicit(&route->real[cg_function_index(function)], (cg_code)found,
-                          memory_order_release);
+
     return (cg_code)found;
 }
 

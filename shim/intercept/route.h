@@ -33,9 +33,8 @@ static inline struct cg_route *cg_route_of(const void *caller)
     return route && cg_route_serves(route, caller) ? route : cg_route_find(caller);
 }
 
-/* Fills in a function, or returns NULL if no loaded library has it. */
-cg_code cg_route_bind(struct cg_route *route, const struct cg_function *function,
-                      const void *caller);
+/* What belongs in a caller's route for a function; NULL if no loaded library has it. */
+cg_code cg_route_resolve(const struct cg_function *function, const void *caller);
 
 /* An address in a loaded library of the family, or NULL. */
 const void *cg_route_provider(const struct cg_family *family);

@@ -23,12 +23,15 @@ static void handle(int signal, siginfo_t *info, void *context)
     int saved_errno = errno;
     const struct sigaction *previous =
         signal == SIGABRT ? &abort_hook.previous : &fault_hook.previous;
-    /* A handler that came after ours may call it with nothing. */
-    bool sent = !info || info->si_code <= 0;
+    /* Put back by signal(), or called by a later handler, we get no `info`. */
+    struct sigaction now;
+    bool informed = sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == handle &&
+                    now.sa_flags & SA_SIGINFO;
+    bool sent = !informed || info->si_code <= 0;
     bool null_call = signal == SIGSEGV && !sent && !info->si_addr;
     /* Some runtimes handle faults as a matter of course, and go on. */
     if (signal == SIGABRT || null_call || previous->sa_handler == SIG_DFL)
-        cg_end_by_signal(signal, null_call, info && sent && info->si_pid != getpid());
+        cg_end_by_signal(signal, null_call, informed && sent && info->si_pid != getpid());
     errno = saved_errno;
 
     if (previous->sa_handler == SIG_DFL) {

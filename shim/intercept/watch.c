@@ -51,9 +51,10 @@ CG_COLD static cg_code bind(struct cg_frame *frame, struct cg_route *route,
 {
     int saved_errno = errno;
     cg_prepare(function);
-    cg_code real = cg_route_bind(route, function, frame->caller);
+    cg_code real = cg_route_resolve(function, frame->caller);
     if (!real)
         cg_end_unbound_call(function, frame->words, frame->caller);
+    atomic_store_explicit(&route->real[cg_function_index(function)], real, memory_order_release);
     errno = saved_errno;
     return real;
 }

@@ -23,7 +23,7 @@ static bool have_cleanup_key;
 
 typedef void *(*look_up)(void *handle, const char *name);
 
-static const char names[CG_DL_FUNCTIONS][8] = {"dlsym", "dlerror", "dlclose"};
+static const char names[CG_DL_FUNCTIONS][8] = {"dlsym", "dlerror", "dlclose", "dladdr"};
 
 /* Sanitizers call dlsym before their own strcmp and dl_iterate_phdr work, so this uses neither. */
 static look_up libc_dlsym(void)
@@ -50,9 +50,8 @@ void *cg_libc_dlsym(void *handle, const char *name)
 /* Other libraries' constructors run before ours, so this can be the first thing that we do. */
 cg_code cg_dl_find_next(enum cg_dl_function function)
 {
-    /* Asking the loader would wipe the message that dlerror is called for. The other two are about
-     * to wipe it anyway. */
-    if (function == CG_DLERROR)
+    /* Asking the loader wipes an unread message, which only dlsym and dlclose are about to do. */
+    if (function == CG_DLERROR || function == CG_DLADDR)
         set_next(function, cg_next_symbol(names[function]));
     else
         for (int i = 0; i < CG_DL_FUNCTIONS; i++)

@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-enum cg_dl_function { CG_DLSYM, CG_DLERROR, CG_DLCLOSE, CG_DL_FUNCTIONS };
+enum cg_dl_function { CG_DLSYM, CG_DLERROR, CG_DLCLOSE, CG_DLADDR, CG_DL_FUNCTIONS };
 
 extern __attribute__((visibility("hidden"))) _Atomic(cg_code) cg_dl_next[CG_DL_FUNCTIONS];
 cg_code cg_dl_find_next(enum cg_dl_function function);

@@ -168,7 +168,7 @@ static bool match_symbol(const struct cg_object *object, void *context)
     if (search->started)
         return cg_object_symbol(object, search->name, NULL, &search->found) &&
                !search->found.indirect;
-    search->started = cg_object_holds(object, (const void *)match_symbol);
+    search->started = cg_object_holds(object, &__ehdr_start);
     return false;
 }
 

@@ -6,6 +6,10 @@
 
 #include <link.h>
 
+/* The linker's name for the start of the object that holds this code. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
 struct cg_object {
     const char *path; /* As the loader has it: empty for the program. */
     uintptr_t bias, start, end;

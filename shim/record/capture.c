@@ -110,12 +110,12 @@ static inline void attach_elements(const struct job *job, int index, const struc
             attach_settings(job, index, ((const cg_word *)(job->to->data + offset))[i]);
 }
 
-static void attach_string(const struct job *job, int index)
+static void attach_string(const struct job *job, int index, size_t most)
 {
     /* In aligned steps, which never cross into a page that the string does not reach. */
     char step[256];
     size_t length = 0;
-    for (bool ended = false; !ended && length < LONGEST_STRING;) {
+    for (bool ended = false; !ended && length < most;) {
         uintptr_t from = job->words[index] + length;
         size_t size = sizeof step - from % sizeof step;
         if (!cg_peek(step, from, size))
@@ -124,7 +124,7 @@ static void attach_string(const struct job *job, int index)
         ended = found < size;
         length += found;
     }
-    attach_array(job, index, (struct cg_type){.kind = CG_CHAR}, length);
+    attach_array(job, index, (struct cg_type){.kind = CG_CHAR}, length < most ? length : most);
 }
 
 static struct cg_call *call_so_far(const struct job *job)
@@ -158,8 +158,11 @@ static inline void attach_param(const struct job *job, int index, const struct c
     if (param->role == CG_ROLE_VALUE) {
         if (param->type.kind == CG_DESCRIPTOR)
             attach_settings(job, index, job->words[index]);
-    } else if (param->role == CG_ROLE_STRING || param->role == CG_ROLE_TEXT) {
-        attach_string(job, index);
+    } else if (param->role == CG_ROLE_STRING) {
+        attach_string(job, index, LONGEST_STRING);
+    } else if (param->role == CG_ROLE_TEXT) {
+        cg_word room = job->words[param->count.param];
+        attach_string(job, index, room < LONGEST_STRING ? room : LONGEST_STRING);
     } else if (param->role != CG_ROLE_SCALE) {
         attach_elements(job, index, param);
     }

@@ -47,7 +47,7 @@ def test_the_library_exports_exactly_what_is_meant():
     wrapped = {f"{entry.name}@{entry.family.major.node}" for entry in CATALOG.entries}
     public = set(re.findall(r"\b(cudnnguard_\w+)\(", (ROOT / "include/cudnnguard.h").read_text()))
     assert len(public) == 3
-    assert symbols("--defined-only") == wrapped | public | {"dlsym", "dlerror", "dlclose"}
+    assert symbols("--defined-only") == wrapped | public | {"dlsym", "dlerror", "dlclose", "dladdr"}
 
 
 def test_the_library_needs_only_libc():

@@ -119,8 +119,9 @@ def test_a_query_after_a_refused_setter_points_back(cudnn9):
         CONVOLVE("lib.convolution(), lib.tensor(0, 3, 8, 8), lib.filter(8, 3, 3, 3)"), cudnn9
     )
     summaries = [finding["summary"] for finding in result.entries("finding")]
-    assert (
-        summaries[1] == "inputTensorDesc is not set: an earlier cudnnSetTensorNdDescriptorEx failed"
+    assert summaries[1] == (
+        "inputTensorDesc was left as it was, or spoilt, by an earlier "
+        "cudnnSetTensorNdDescriptorEx that failed"
     )
 
 
@@ -130,3 +131,4 @@ def test_a_refusal_with_no_rule_is_unexplained(cudnn9):
     )
     assert (finding["severity"], finding["confidence"]) == ("error", "unknown")
     assert finding["call"]["args"]["lrnN"] == 99
+    assert finding["ruled_out"]

@@ -33,6 +33,7 @@ def test_path_version_and_help():
         (["run", "--log", "calls", "--"], "needs a command"),
         (["run", "--lag=calls", "true"], "unknown flag '--lag'"),
         (["run", "--log", "--", "true"], "--log needs a value"),
+        (["run", "--log-file", "--format", "json", "true"], "--log-file needs a value"),
         (["run", "--format=xml", "true"], "--format takes text or json, not 'xml'"),
     ],
 )
@@ -102,13 +103,14 @@ def test_held_failures_are_explained_on_request(runtime13, no_driver):
 
 
 def test_an_installation_works_from_any_prefix(runtime13, no_driver, tmp_path):
-    """Also a build at its plainest: no optimisation, no libunwind, and no NVIDIA file."""
+    """Also a build with other options: no libunwind, no optimisation, and LTO."""
     build, prefix = tmp_path / "build", tmp_path / "prefix"
     options = [
         f"--prefix={prefix}",
         "--buildtype=debug",
         "-Dlibunwind=disabled",
         "-Dtests=disabled",
+        "-Db_lto=true",
     ]
     setup = run(["meson", "setup", build, ROOT, *options], shim=False)
     assert "libunwind is missing or disabled" in setup.out

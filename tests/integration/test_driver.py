@@ -1,5 +1,6 @@
 """The driver's findings, and which failed probes are blamed."""
 
+import shutil
 import signal
 
 import pytest
@@ -43,6 +44,27 @@ def test_the_stub(use_gpu, stub):
     assert f"{stub}/libcuda.so.1 is the stub" in words_of(use_gpu(stub).finding("driver-stub"))
 
 
+def test_a_second_stub_is_not_taken_for_the_driver(runtime13, stub, no_driver, tmp_path):
+    shutil.copy(stub / "libcuda.so.1", tmp_path)
+    result = python(
+        "lib.Malloc(out(), 16)", runtime13, env={"LD_LIBRARY_PATH": f"{stub}:{tmp_path}"}
+    )
+    assert str(tmp_path) not in words_of(result.finding("driver-stub"))
+
+
+def test_a_wrong_path_to_the_driver_is_not_a_missing_driver(driver575, tmp_path):
+    (tmp_path / "libcuda.so.1").symlink_to(driver575 / "libcuda.so.1")
+    result = python("ctypes.CDLL('/absent/libcuda.so.1')", env={"LD_LIBRARY_PATH": tmp_path})
+    finding = result.finding("library-missing")
+    assert finding["fixes"] == [f"have the program load {tmp_path}/libcuda.so.1 instead"]
+
+
+def test_the_last_line_is_the_cause_and_not_its_consequence(cudnn9, no_driver):
+    result = python("lib.Create(out()); lib.SetStream(None, None); sys.exit(1)", cudnn9, text=True)
+    assert "error[bad-param]: handle is NULL" in result.err
+    assert "error[driver-missing]" in result.err.splitlines()[-1]
+
+
 def test_a_real_driver_and_no_gpu(use_gpu, driver575):
     built_for_13 = use_gpu.library.version in ("9.19.0", "13.0")
     finding = use_gpu(driver575).finding("driver-too-old" if built_for_13 else "no-device")
@@ -56,7 +78,7 @@ def test_a_real_driver_and_no_gpu(use_gpu, driver575):
 def test_hidden_devices_are_named(release, driver575):
     env = {"LD_LIBRARY_PATH": driver575, "CUDA_VISIBLE_DEVICES": ""}
     finding = python("lib.Malloc(out(), 16)", release("12.9"), env=env).finding("no-device")
-    assert "CUDA_VISIBLE_DEVICES='' hides them all" in finding["summary"]
+    assert "CUDA_VISIBLE_DEVICES is ''" in words_of(finding)
 
 
 def test_one_fault_of_the_machine_prints_once(client):
@@ -92,7 +114,7 @@ def test_an_old_probe_is_not_blamed(client):
         ("None.cuda()", []),
         ("open('/absent/cuda')", []),
         ("sys.exit(0)", []),
-        ("sys.exit(3)", ["note"]),
+        ("sys.exit(3)", ["error"]),
     ],
 )
 def test_python_is_blamed_only_as_its_exception_fits(runtime13, no_driver, ending, severities):

@@ -190,6 +190,11 @@ def test_no_pointer_is_read_that_the_call_would_not_read(release, version):
     assert result.status == 0
 
 
+def test_an_output_string_is_read_only_as_far_as_its_buffer(cudnn9):
+    code = "lib.GetLastErrorString(ctypes.create_string_buffer(b'neighbour'), ctypes.c_size_t(0))"
+    assert logged_args(code, cudnn9, "cudnnGetLastErrorString")["message"] == ""
+
+
 def test_the_filter(client):
     result = run([client, "failing"], calls=True, env={"CUDNNGUARD_FILTER": "cudnn*,-*Descriptor"})
     assert set(result.functions) == {"cudnnGetLastErrorString", "cudnnCreate"}

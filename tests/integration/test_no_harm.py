@@ -55,6 +55,7 @@ def test_a_healthy_run_prints_nothing(client):
     [
         ("aborting", -signal.SIGABRT),
         ("aborting-with-handler", 7),
+        ("restoring-handler", -signal.SIGABRT),
         ("crashing", -signal.SIGSEGV),
         ("terminated", -signal.SIGTERM),
     ],
@@ -138,6 +139,17 @@ def test_a_thread_with_a_small_stack(runtime13, no_driver):
     assert (result.status, result.codes) == (0, ["driver-missing"])
 
 
+@pytest.mark.parametrize("scenario", ["loading", "forking"])
+def test_another_thread_in_the_loader_hangs_nothing(cudnn9, compiler, scenario):
+    program = compiler.build("cudnn_threads.c", *cudnn9.flags, "-rdynamic")
+    plugin = compiler.library("slow_plugin.c")
+    assert same_with_shim([program, scenario, plugin]).status == 0
+
+
+def test_dladdr_names_the_real_library(cudnn9, client):
+    assert same_with_shim([client, "locating"]).out.count(f"{cudnn9.path} cudnnCreate\n") == 2
+
+
 def test_dlsym_keeps_its_callers_scope(compiler):
     code = f"""
         library = ctypes.CDLL({str(compiler.library("scope.c"))!r})
@@ -186,7 +198,7 @@ def test_a_file_size_limit_raises_no_signal(client):
 def test_the_log_never_lands_in_a_file_of_the_programs(client):
     result = same_with_shim([client, "reusing-descriptors"], calls=True)
     assert "0 bytes in my file" in result.out
-    result.finding("bad-param")
+    assert result.codes == ["bad-param"] * 2
 
 
 def test_a_closed_standard_error_is_not_written_once_reused(cudnn9, tmp_path):

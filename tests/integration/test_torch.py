@@ -39,10 +39,14 @@ def test_the_stub_and_a_driver_with_no_gpu(interpreter, stub, driver575):
         assert "CUDA runtime 12.9" in words_of(finding)
 
 
-def test_a_python_bug_after_a_probe_gets_no_finding(interpreter):
-    code = "import torch; torch.cuda.is_available(); torch.nn.Linear(1, 1).module"
-    result = python(code, interpreter=[interpreter])
-    assert (result.status, result.codes) == (1, [])
+@pytest.mark.parametrize(
+    ("ending", "severities"),
+    [("torch.nn.Linear(1, 1).module", []), ("torch.device('cpus')", []), ("sys.exit(1)", ["note"])],
+)
+def test_a_frameworks_probe_is_not_blamed_for_another_ending(interpreter, ending, severities):
+    result = python(f"import torch; torch.cuda.is_available(); {ending}", interpreter=[interpreter])
+    assert result.status == 1
+    assert [finding["severity"] for finding in result.entries("finding")] == severities
 
 
 def test_an_older_cudnn_than_the_build(interpreter, release):

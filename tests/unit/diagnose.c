@@ -10,7 +10,7 @@ static void runtime_fails(int version, int status)
 {
     facts = (struct cg_facts){
         .failure = {.function = function_in("libcudart.so.12", "cudaMalloc"), .status = status},
-        .runtime = {"/env/lib/libcudart.so", cg_major(version), version, true, false},
+        .runtime = {"/env/lib/libcudart.so", cg_major(version), version, true, false, false},
     };
 }
 
@@ -96,12 +96,26 @@ TEST(the_major_is_wrong_only_if_the_right_one_is_nowhere)
 {
     load_fails("libcudnn.so.8");
     facts.nearby[facts.nearby_count++] =
-        (struct cg_file){"/a/libcudnn.so.7", 7, CG_VERSION(7, 6, 5), false, false};
+        (struct cg_file){"/a/libcudnn.so.7", 7, CG_VERSION(7, 6, 5), false, false, false};
     assert_int_equal(diagnosis(), CG_WRONG_MAJOR);
     assert_string_equal(finding.summary, "the program needs cuDNN 8, but cuDNN 7.6.5 is installed");
-    facts.nearby[facts.nearby_count++] = (struct cg_file){"/b c/libcudnn.so.8", 8, 0, false, false};
+    facts.nearby[facts.nearby_count++] =
+        (struct cg_file){"/b c/libcudnn.so.8", 8, 0, false, false, false};
     assert_int_equal(diagnosis(), CG_LIBRARY_MISSING);
     assert_contains(finding.fixes.text, "LD_LIBRARY_PATH='/b c'");
+}
+
+TEST(hidden_devices_are_the_cause_only_if_there_is_a_gpu_to_hide)
+{
+    runtime_fails(CG_VERSION(12, 8, 0), 100);
+    load_driver(CG_VERSION(12, 8, 0));
+    facts.devices_restricted = true;
+    assert_int_equal(diagnosis(), CG_NO_DEVICE);
+    assert_string_equal(finding.summary, "the driver loads, but it sees no GPU");
+    facts.driver.device_nodes = true;
+    diagnosis();
+    assert_contains(finding.summary, "CUDA_VISIBLE_DEVICES='' hides them all");
+    assert_contains(finding.fixes.text, "unset CUDA_VISIBLE_DEVICES");
 }
 
 int main(void)
@@ -112,6 +126,7 @@ int main(void)
         cmocka_unit_test(a_driver_that_is_on_the_path_is_not_missing),
         cmocka_unit_test(the_fix_for_a_missing_driver_fits_the_machine),
         cmocka_unit_test(another_failure_is_not_blamed_on_an_absent_driver),
+        cmocka_unit_test(hidden_devices_are_the_cause_only_if_there_is_a_gpu_to_hide),
         cmocka_unit_test(the_suggested_cudnn_suits_the_driver),
         cmocka_unit_test(the_major_is_wrong_only_if_the_right_one_is_nowhere),
     };

@@ -16,6 +16,7 @@ TEST(probes_and_searches_are_routine)
     assert_true(is_routine("libcudart.so.12", "cudaFree", 4));
     assert_true(is_routine("libcudnn.so.9", "cudnnBackendFinalize", 3000));
     assert_true(is_routine("libcudnn.so.8", "cudnnConvolutionForward", 9));
+    assert_true(is_routine("libcudart.so.12", "cudaGraphExecUpdate", 910));
     assert_false(is_routine("libcudart.so.12", "cudaMalloc", 35));
     assert_false(is_routine("libcudnn.so.9", "cudnnBackendFinalize", 1002));
     assert_false(is_routine("libcudnn.so.9", "cudnnSetTensor4dDescriptor", 3000));
@@ -23,7 +24,7 @@ TEST(probes_and_searches_are_routine)
 
 static enum cg_fit fit(bool of_driver, double age, const char *type, const char *text)
 {
-    struct cg_held held = {CG_CALL_FAILED, "cudaGetDeviceCount", of_driver, 0};
+    struct cg_held held = {CG_CALL_FAILED, "cudaGetDeviceCount", of_driver, 0, false};
     struct cg_ending ending = {.exit_status = 1, .python = true, .time = age};
     CG_COPY(ending.exception_type, type);
     CG_COPY(ending.exception_text, text);
@@ -40,12 +41,13 @@ TEST(an_exception_must_speak_of_cuda)
     assert_int_equal(fit(true, 0, "OSError", "cannot read /data/gpu/x or gpu.yaml or gpu_ids"),
                      CG_FIT_NONE);
     assert_int_equal(fit(false, 900, "RuntimeError", "CUDA error: out of memory"), CG_FIT_NONE);
+    assert_int_equal(fit(true, 0, "RuntimeError", "Expected one of cpu, cuda, xpu"), CG_FIT_NONE);
     assert_int_equal(fit(true, 0, "AssertionError", ""), CG_FIT_POSSIBLE);
 }
 
 TEST(with_no_exception_only_a_recent_failure_fits)
 {
-    struct cg_held held = {CG_CALL_FAILED, "cudaGetDeviceCount", true, 0};
+    struct cg_held held = {CG_CALL_FAILED, "cudaGetDeviceCount", true, 0, false};
     assert_int_equal(cg_fits_ending(&held, &(struct cg_ending){.exit_status = 1, .time = 1}),
                      CG_FIT_CAUSE);
     assert_int_equal(cg_fits_ending(&held, &(struct cg_ending){.exit_status = 1, .time = 9}),

@@ -25,7 +25,7 @@ static int take_flag(char ***arguments)
         return cg_fail(EXIT_USAGE, "unknown flag '%.*s' (see cudnnguard --help)", (int)length,
                        flag);
     const char *value = flag[length] ? flag + length + 1 : **arguments;
-    if (!value || (!flag[length] && cg_equal(value, "--")))
+    if (!value || (!flag[length] && cg_starts(value, "--")))
         return cg_fail(EXIT_USAGE, "%s needs a value: %s", variable->flag, variable->accepted);
     *arguments += !flag[length];
     struct cg_settings unused = {0};

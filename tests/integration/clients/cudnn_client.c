@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -133,15 +134,43 @@ static int forking(void)
     return 0;
 }
 
+static int restoring_handler(void)
+{
+    set_batch(0);
+    signal(SIGABRT, signal(SIGABRT, SIG_IGN));
+    return kill(getpid(), SIGABRT);
+}
+
+static int locating(void)
+{
+    void *functions[] = {(void *)cudnnCreate,
+                         dlsym(dlopen("libcudnn.so.9", RTLD_NOW), "cudnnCreate")};
+    for (size_t i = 0; i < 2; i++) {
+        Dl_info info;
+        if (dladdr(functions[i], &info))
+            printf("%s %s\n", info.dli_fname, info.dli_sname);
+    }
+    return 0;
+}
+
+static void *fail_again(void *unused)
+{
+    cudnnSetTensor4dDescriptor(NULL, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 1, 1, 1, 1);
+    return unused;
+}
+
 /* Closes every descriptor as a daemon does, and then owns all the numbers. */
 static int reusing_descriptors(void)
 {
+    set_batch(0);
     for (int file = 3; file < 600; file++)
         close(file);
     FILE *own = tmpfile();
     for (int file = 4; file < 600; file++)
         dup2(fileno(own), file);
-    set_batch(0);
+    pthread_t thread;
+    pthread_create(&thread, NULL, fail_again, NULL);
+    pthread_join(thread, NULL);
     printf("%ld bytes in my file\n", (long)lseek(fileno(own), 0, SEEK_END));
     return 0;
 }
@@ -160,6 +189,8 @@ int main(int count, char **arguments)
         {"crashing", crashing},
         {"terminated", terminated},
         {"forking", forking},
+        {"restoring-handler", restoring_handler},
+        {"locating", locating},
         {"reusing-descriptors", reusing_descriptors},
     };
     setvbuf(stdout, NULL, _IONBF, 0);

@@ -1,6 +1,7 @@
 /* A linked client of the runtime. usage: runtime_client probe|assert|late|work STATUS */
 #include <assert.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,6 +32,8 @@ int main(int count, char **arguments)
     if (strcmp(arguments[1], "late") == 0)
         sleep(3);
     assert(strcmp(arguments[1], "assert") != 0 || status == cudaSuccess);
+    const char *message = dlerror();
+    printf("dlerror: %s\n", message ? message : "none");
     printf("last error %d\n", cudaGetLastError());
     return (int)strtol(arguments[2], NULL, 10);
 }
