@@ -14,6 +14,7 @@
 #include "loader/objects.h"
 #include "record/capture.h"
 #include "report/log.h"
+#include "support/lock.h"
 #include "support/pages.h"
 
 #include <errno.h>
@@ -181,16 +182,43 @@ static struct inquiry *open_unfinished_call(enum cg_failure_kind kind,
     return inquiry;
 }
 
+/* Not for each thread: cuDNN reads the error in one, and aborts in all that want the same part. */
+static struct {
+    struct cg_lock lock;
+    const struct cg_function *function;
+    double time;
+    char message[CG_PATH];
+} in_call;
+
+void cg_on_load_error_in_call(const struct cg_function *function, const char *message)
+{
+    if (!cg_lock(&in_call.lock))
+        return;
+    in_call.function = function;
+    in_call.time = cg_now();
+    CG_COPY(in_call.message, message);
+    cg_unlock(&in_call.lock);
+}
+
+static bool load_just_failed(const struct cg_function *function)
+{
+    return in_call.function && cg_equal(in_call.function->part, function->part) &&
+           cg_now() - in_call.time < 1;
+}
+
 void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained)
 {
+    bool load_failed = load_just_failed(frame->function);
     /* Gathering facts allocates, which would hang if it is malloc that aborts. */
-    if (!frame->load_failed && !cg_lacks_part(frame->function))
+    if (!load_failed && !cg_lacks_part(frame->function))
         return;
     struct inquiry *inquiry = open_unfinished_call(CG_CALL_ABORTED, frame->function, frame->words);
     if (!inquiry)
         return;
-    if (frame->load_failed)
-        cg_parse_load_error(&inquiry->facts.failure.load, cg_last_dlerror(), true);
+    if (load_failed && cg_lock(&in_call.lock)) {
+        cg_parse_load_error(&inquiry->facts.failure.load, in_call.message, true);
+        cg_unlock(&in_call.lock);
+    }
     struct occasion occasion = {key_of(frame->function, frame->caller, 0),
                                 frame->caller,
                                 cg_route_provider(cg_family_of(frame->function)),

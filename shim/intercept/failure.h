@@ -6,6 +6,9 @@
 
 void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call, int status);
 
+/* Keeps the message, in case the library aborts over it. */
+void cg_on_load_error_in_call(const struct cg_function *function, const char *message);
+
 /* The process is ending inside the call, maybe over a load. With `only_if_explained`, no
  * `unexplained` comes of it. */
 void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained);

@@ -81,7 +81,7 @@ CG_EXPORT char *dlerror(void)
     struct cg_frame *frame = cg_current_frame();
     if (frame) {
         /* cuDNN 8 aborts next. */
-        frame->load_failed = true;
+        cg_on_load_error_in_call(frame->function, message);
         cg_guard(frame);
     } else if (cg_may_concern_nvidia(message)) {
         cg_on_load_error(message, __builtin_return_address(0), cg_now());

@@ -13,7 +13,6 @@ struct cg_frame {
     struct cg_call *before; /* A snapshot on the heap, for a call that destroys what it shows. */
     bool returned;          /* We are dealing with its result. */
     bool guarded;           /* An abort inside this call will be explained. */
-    bool load_failed;       /* The library read an error of the loader during this call. */
 };
 
 /* Why a function's calls need attention, a bit for each reason. */

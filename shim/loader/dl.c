@@ -118,11 +118,6 @@ char *cg_dlerror(void)
     return state.unread ? state.unread : original;
 }
 
-const char *cg_last_dlerror(void)
-{
-    return shown ? shown : "";
-}
-
 struct cg_dl_state cg_dl_save(void)
 {
     char *original;

@@ -33,9 +33,6 @@ static inline int cg_real_dlclose(void *handle)
 /* dlerror, as the program would see it had we never used the loader. */
 char *cg_dlerror(void);
 
-/* The last message that cg_dlerror gave this thread, or "". */
-const char *cg_last_dlerror(void);
-
 /* Any use of the loader wipes a message that the program has yet to read, so ours goes between
  * these two. */
 struct cg_dl_state {

@@ -99,13 +99,11 @@ def test_cudnn_aborts_for_want_of_its_first_part(release, loader, tmp_path, vers
     assert finding["stack"][0] == "main (loader_client)"
 
 
-def test_an_abort_in_several_threads_at_once_is_explained(release, compiler, tmp_path):
-    folder_with(tmp_path, release("8.2.1"), "libcudnn.so.8")
+def test_an_abort_in_several_threads_at_once_is_explained(release, compiler, no_driver):
     program = compiler.build("cudnn_threads.c", *release("8.2.1").flags)
-    result = run(
-        [*without_system_libraries(program), "together"], env={"LD_LIBRARY_PATH": tmp_path}
-    )
-    assert (result.status, result.codes) == (-signal.SIGABRT, ["library-missing"])
+    for _ in range(10):
+        result = run([program, "together"])
+        assert (result.status, result.codes) == (-signal.SIGABRT, ["library-missing"])
 
 
 def test_an_abort_is_explained_before_the_programs_own_handler(release, tmp_path):

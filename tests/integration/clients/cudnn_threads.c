@@ -19,10 +19,11 @@ void wait_for_host(void)
     pthread_barrier_wait(&barrier);
 }
 
-static void *ask_version(void *unused)
+static void *create_convolution(void *unused)
 {
     pthread_barrier_wait(&barrier);
-    cudnnGetVersion();
+    cudnnConvolutionDescriptor_t convolution;
+    cudnnCreateConvolutionDescriptor(&convolution);
     return unused;
 }
 
@@ -31,7 +32,7 @@ static int together(void)
     pthread_t thread;
     pthread_barrier_init(&barrier, NULL, THREADS);
     for (int i = 0; i < THREADS; i++)
-        pthread_create(&thread, NULL, ask_version, NULL);
+        pthread_create(&thread, NULL, create_convolution, NULL);
     return pthread_join(thread, NULL);
 }
 
