@@ -76,6 +76,7 @@ core = declare_dependency(
 
 intercept_sources = [generated[2]] + files(
   'intercept/failure.c',
+  'intercept/held.c',
   'intercept/hooks.c',
   'intercept/ledger.c',
   'intercept/process.c',

@@ -133,7 +133,11 @@ static void install_wheel(const struct cg_facts *facts, struct cg_finding *findi
                           const struct wheel *wheel, int oldest, bool in_place)
 {
     char package[64];
-    if (oldest <= wheel->version)
+    /* A broken copy is mended with its own release, which is the one that the framework pinned. */
+    if (in_place && facts->cudnn.version >= oldest)
+        CG_FORMAT(package, "'nvidia-cudnn-cu%d==%s.*'", wheel->cuda,
+                  CG_CUDNN_TEXT(facts->cudnn.version));
+    else if (oldest <= wheel->version)
         CG_FORMAT(package, "nvidia-cudnn-cu%d==%s", wheel->cuda, wheel->pin);
     else
         CG_FORMAT(package, "'nvidia-cudnn-cu%d>=%s,<%d'", wheel->cuda < 12 ? 12 : wheel->cuda,
@@ -149,8 +153,7 @@ static void install_wheel(const struct cg_facts *facts, struct cg_finding *findi
     else
         cg_say(&finding->fixes,
                "install cuDNN %d with no root%s: python3 -m pip install --upgrade --target "
-               "~/cudnn%d %s && "
-               "export LD_LIBRARY_PATH=~/cudnn%d/nvidia/cudnn/lib" KEEP_PATH,
+               "~/cudnn%d %s && export LD_LIBRARY_PATH=~/cudnn%d/nvidia/cudnn/lib" KEEP_PATH,
                wheel->major, caveat, wheel->major, package, wheel->major);
 }
 

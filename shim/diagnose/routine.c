@@ -10,7 +10,7 @@
 /* With no exception to read, only nearness in time ties an ending to a held failure. */
 #define RECENT_SECONDS 2.0
 
-/* Sources: PyTorch's c10/cuda and aten/src/ATen/native/cudnn, Paddle's conv_cudnn_v7.h, and
+/* Mostly from PyTorch's c10/cuda and aten/src/ATen/native/cudnn, Paddle's conv_cudnn_v7.h, and
  * NVIDIA's cudnn-frontend. */
 static const struct {
     const char *function, *status;
@@ -25,8 +25,7 @@ static const struct {
     {"cudaFuncGetAttributes", "*"},
     {"cudaProfiler*", "*"},
     {"__cudaGetKernel", "*"},
-    /* These repeat a failure that was seen already, or report one of a library that we cannot see.
-     */
+    /* These repeat a failure that was seen already, or one that we cannot see. */
     {"cudaGetLastError", "*"},
     {"cudaPeekAtLastError", "*"},
     /* Retried, or ignored. */

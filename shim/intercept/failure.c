@@ -6,6 +6,7 @@
 #include "facts/load_error.h"
 #include "facts/parts.h"
 #include "facts/python.h"
+#include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"
 #include "intercept/route.h"
@@ -56,6 +57,11 @@ static uint64_t key_of(const void *what, const void *caller, int status)
     return mix_word(mix_word(mix_word(1, (uintptr_t)what), (uintptr_t)caller), (uint64_t)status);
 }
 
+static bool is_known(uint64_t key, const struct cg_call *call, int status)
+{
+    return cg_ledger_recur(key) || cg_held_renew(key, call, status);
+}
+
 static struct inquiry *open_inquiry(enum cg_failure_kind kind, const struct cg_function *function)
 {
     cg_start();
@@ -92,7 +98,7 @@ static void record(const struct inquiry *inquiry, const struct occasion *occasio
         CG_COPY(held.subject, failure->function       ? failure->function->name
                               : *failure->load.symbol ? failure->load.symbol
                                                       : inquiry->facts.wanted);
-        cg_ledger_hold(occasion->key, &held, cg_superseding_function(failure), &inquiry->report);
+        cg_hold(occasion->key, &held, cg_superseding_function(failure), &inquiry->report);
     } else {
         cg_ledger_print(occasion->key, &inquiry->report);
     }
@@ -148,7 +154,7 @@ void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call,
                                 cg_now(),
                                 false,
                                 false};
-    if (cg_ledger_recur(occasion.key, call, status))
+    if (is_known(occasion.key, call, status))
         return;
     /* Another preloaded tool may stand between us and the library. */
     const struct cg_family *family = cg_family_of(frame->function);
@@ -234,7 +240,7 @@ void cg_on_failed_lookup(const struct cg_function *function, const void *provide
     struct occasion occasion = {
         key_of(function, caller, 0), caller, provider, cg_now(), false, true};
     struct inquiry *inquiry =
-        cg_ledger_recur(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOOKUP_FAILED, function);
+        is_known(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOOKUP_FAILED, function);
     if (!inquiry)
         return;
     conclude(inquiry, &occasion);
@@ -245,7 +251,7 @@ void cg_on_load_error(const char *message, const void *caller, double time)
     struct occasion occasion = {
         mix(key_of(NULL, caller, 0), message, strlen(message)), caller, NULL, time, !caller, false};
     struct inquiry *inquiry =
-        cg_ledger_recur(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOAD_FAILED, NULL);
+        is_known(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOAD_FAILED, NULL);
     if (!inquiry)
         return;
     cg_parse_load_error(&inquiry->facts.failure.load, message, false);

@@ -1,28 +1,16 @@
 #include "intercept/ledger.h"
 
-#include "intercept/watch.h"
-#include "loader/objects.h"
 #include "report/log.h"
 #include "support/lock.h"
 #include "support/pages.h"
 
 #define MOST_SHOWN 100
 #define MOST_KEYS 512
-#define MOST_HELD 8
 
 struct shown {
     struct cg_headline headline;
     bool of_machine; /* The same wherever in the program it comes up. */
     unsigned long count;
-};
-
-struct holding {
-    unsigned long sequence; /* Zero if the place is free. */
-    uint64_t key;
-    struct cg_held held;
-    const struct cg_function *superseded_by;
-    bool kin_was_loaded;
-    struct cg_report report;
 };
 
 static struct cg_lock lock;
@@ -31,33 +19,43 @@ static struct {
     uint64_t key;
     struct shown *shown; /* NULL if it came after the last that we show. */
 } keys[MOST_KEYS];
-static struct holding holdings[MOST_HELD];
 static struct cg_report last;
 
 static struct totals {
     unsigned shown, keys;
-    unsigned long sequence; /* Orders all failures. */
     unsigned long error_sequence;
     const struct shown *error; /* The one to repeat at the end. */
     bool muted;
 } totals;
+
+static atomic_ulong ticks;
+
+unsigned long cg_ledger_tick(void)
+{
+    return ++ticks;
+}
+
+unsigned long cg_ledger_last_error(void)
+{
+    return totals.error_sequence;
+}
 
 static void count(struct shown *entry)
 {
     if (!entry)
         return;
     entry->count++;
-    totals.sequence++;
+    unsigned long now = cg_ledger_tick();
     if (entry->headline.severity != CG_ERROR)
         return;
-    totals.error_sequence = totals.sequence;
+    totals.error_sequence = now;
     /* What follows a fault of the machine, or has no explanation, is likely a consequence. */
     const struct shown *old = totals.error;
     if (!old || entry->of_machine || (!old->of_machine && entry->headline.code != CG_UNEXPLAINED))
         totals.error = entry;
 }
 
-static bool recur_locked(uint64_t key, const struct cg_call *call, int status)
+static bool recur_locked(uint64_t key)
 {
     for (unsigned i = 0; i < totals.keys && i < MOST_KEYS; i++) {
         if (keys[i].key == key) {
@@ -65,23 +63,14 @@ static bool recur_locked(uint64_t key, const struct cg_call *call, int status)
             return true;
         }
     }
-    for (struct holding *it = holdings; it < holdings + MOST_HELD; it++) {
-        if (!it->sequence || it->key != key)
-            continue;
-        it->sequence = ++totals.sequence;
-        it->held.time = cg_now();
-        if (call)
-            cg_report_call(&it->report, call, &(cg_word){(cg_word)status});
-        return true;
-    }
     return false;
 }
 
-bool cg_ledger_recur(uint64_t key, const struct cg_call *call, int status)
+bool cg_ledger_recur(uint64_t key)
 {
     if (!cg_lock(&lock))
         return true;
-    bool known = recur_locked(key, call, status);
+    bool known = recur_locked(key);
     cg_unlock(&lock);
     return known;
 }
@@ -101,7 +90,7 @@ static enum verdict enter(uint64_t key, const struct cg_report *report)
 {
     const struct cg_finding *finding = &report->finding;
     /* Another thread may have got here first. */
-    if (recur_locked(key, NULL, 0))
+    if (recur_locked(key))
         return SEEN_BEFORE;
     enum verdict verdict = SEEN_BEFORE;
     struct shown *entry = twin_of(finding);
@@ -121,7 +110,7 @@ static enum verdict enter(uint64_t key, const struct cg_report *report)
     return verdict;
 }
 
-static bool print(uint64_t key, const struct cg_report *report)
+bool cg_ledger_print(uint64_t key, const struct cg_report *report)
 {
     if (!cg_lock(&lock))
         return false;
@@ -139,121 +128,9 @@ static bool print(uint64_t key, const struct cg_report *report)
     return verdict == NEW;
 }
 
-void cg_ledger_print(uint64_t key, const struct cg_report *report)
-{
-    print(key, report);
-}
-
-static void stem_of(char stem[CG_NAME], const struct cg_held *held)
-{
-    cg_copy_part(stem, CG_NAME, held->subject, strcspn(held->subject, "."));
-}
-
-static bool kin_is_loaded(const struct cg_held *held)
-{
-    char stem[CG_NAME];
-    struct cg_object unused;
-    stem_of(stem, held);
-    return held->kind == CG_LOAD_FAILED && cg_object_named(stem, &unused);
-}
-
-static bool has_name(const struct cg_object *object, void *name)
-{
-    return cg_starts(cg_base_name(object->path), name);
-}
-
-/* Programs try one name after another, or find the file themselves and try again. */
-static bool was_loaded_after_all(const struct holding *it)
-{
-    return it->held.kind == CG_LOAD_FAILED &&
-           (it->kin_was_loaded ? it->report.finding.code == CG_WRONG_MAJOR &&
-                                     cg_each_object(has_name, (void *)it->held.subject)
-                               : kin_is_loaded(&it->held));
-}
-
-/* After "libcudnn.so.9" programs try "libcudnn.so", but it is the first that they need. */
-static struct holding *more_exact_than(const struct cg_held *held)
-{
-    for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-        if (it->sequence && held->kind == CG_LOAD_FAILED &&
-            cg_starts(it->held.subject, held->subject) &&
-            it->held.subject[strlen(held->subject)] == '.')
-            return it;
-    return NULL;
-}
-
-void cg_ledger_hold(uint64_t key, const struct cg_held *held,
-                    const struct cg_function *superseded_by, const struct cg_report *report)
-{
-    bool kin_was_loaded = kin_is_loaded(held);
-    if (!cg_lock(&lock))
-        return;
-    struct holding *place = more_exact_than(held);
-    if (place) {
-        place->held.time = held->time;
-    } else {
-        place = holdings;
-        for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-            if (it->sequence < place->sequence)
-                place = it;
-        place->key = key;
-        place->held = *held;
-        place->superseded_by = superseded_by;
-        place->kin_was_loaded = kin_was_loaded;
-        place->report = *report;
-    }
-    place->sequence = ++totals.sequence;
-    if (superseded_by)
-        atomic_fetch_or(&cg_attention[cg_function_index(superseded_by)], CG_ATTEND_HELD);
-    cg_unlock(&lock);
-}
-
-void cg_ledger_supersede(const struct cg_function *function)
-{
-    if (!cg_lock(&lock))
-        return;
-    for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-        if (it->superseded_by == function)
-            it->sequence = 0;
-    atomic_fetch_and(&cg_attention[cg_function_index(function)], ~CG_ATTEND_HELD);
-    cg_unlock(&lock);
-}
-
-/* Moves the newest or the oldest holding that still stands out of the ledger. */
-static bool take(struct holding *taken, bool newest)
-{
-    do {
-        if (!cg_lock(&lock))
-            return false;
-        struct holding *found = NULL;
-        for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-            if (it->sequence && (!found || (it->sequence > found->sequence) == newest))
-                found = it;
-        if (found) {
-            *taken = *found;
-            found->sequence = 0;
-        }
-        cg_unlock(&lock);
-        if (!found)
-            return false;
-    } while (was_loaded_after_all(taken));
-    return true;
-}
-
-int cg_ledger_release(void)
-{
-    struct holding *taken = cg_pages(sizeof *taken);
-    int printed = 0;
-    for (int i = 0; taken && i < MOST_HELD && take(taken, false); i++)
-        printed += print(taken->key, &taken->report);
-    if (taken)
-        cg_free_pages(taken, sizeof *taken);
-    return printed;
-}
-
 bool cg_ledger_is_empty(void)
 {
-    return totals.sequence == 0;
+    return ticks == 0;
 }
 
 bool cg_ledger_last(struct cg_report *report)
@@ -266,36 +143,10 @@ bool cg_ledger_last(struct cg_report *report)
     return any;
 }
 
-/* The newest failure that is a cause, or else the newest that may be. An error that came up later
- * is a better explanation than any of them. */
-static void print_best_fit(const struct cg_ending *ending)
-{
-    struct holding *pair = cg_pages(2 * sizeof *pair);
-    if (!pair)
-        return;
-    struct holding *best = &pair[0], *next = &pair[1];
-    enum cg_fit best_fit = CG_FIT_NONE;
-    for (int i = 0; i < MOST_HELD && take(next, true) && next->sequence > totals.error_sequence;
-         i++) {
-        enum cg_fit fit = cg_fits_ending(&next->held, ending);
-        if (fit > best_fit) {
-            *best = *next;
-            best_fit = fit;
-        }
-    }
-    if (best_fit == CG_FIT_CAUSE || (best_fit == CG_FIT_POSSIBLE && !totals.error)) {
-        cg_tie_to_ending(&best->report.finding, best_fit, ending);
-        print(best->key, &best->report);
-    }
-    cg_free_pages(pair, 2 * sizeof *pair);
-}
-
-void cg_ledger_close(const struct cg_ending *ending)
+void cg_ledger_close(bool badly)
 {
     if (cg_ledger_is_empty())
         return;
-    if (ending)
-        print_best_fit(ending);
     char storage[8 * sizeof(struct cg_headline)];
     struct cg_format format = cg_log_format();
     for (const struct shown *it = shown; it < shown + totals.shown; it++) {
@@ -305,7 +156,7 @@ void cg_ledger_close(const struct cg_ending *ending)
             cg_log_write(&line, true);
     }
     /* A framework's traceback buries the finding; a file of our own has none. */
-    if (ending && totals.error && !format.json && cg_log_is_stderr()) {
+    if (badly && totals.error && !format.json && cg_log_is_stderr()) {
         struct cg_buffer line = CG_FIXED(storage);
         cg_add_headline(&line, &totals.error->headline, format);
         cg_log_write(&line, true);
@@ -314,9 +165,7 @@ void cg_ledger_close(const struct cg_ending *ending)
 
 void cg_ledger_after_fork(void)
 {
-    if (!cg_ledger_is_empty())
-        for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-            it->sequence = 0;
     totals = (struct totals){0};
+    ticks = 0;
     cg_unlock(&lock);
 }

@@ -3,6 +3,7 @@
 #include "facts/load_error.h"
 #include "facts/python.h"
 #include "intercept/failure.h"
+#include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/route.h"
 #include "intercept/signals.h"
@@ -29,6 +30,7 @@ static void after_fork(void)
     ending_told = false;
     cg_log_after_fork();
     cg_route_after_fork();
+    cg_held_after_fork();
     cg_ledger_after_fork();
     cg_signals_after_fork();
     errno = saved_errno;
@@ -75,6 +77,13 @@ static struct cg_ending *begin_ending(void)
     return &ending;
 }
 
+static void finish_ending(const struct cg_ending *ending)
+{
+    cg_held_print_best_fit(ending);
+    cg_ledger_close(true);
+    ending_told = true;
+}
+
 void cg_end_by_signal(int signal, bool null_call, bool from_outside)
 {
     struct cg_ending *ending = begin_ending();
@@ -86,8 +95,7 @@ void cg_end_by_signal(int signal, bool null_call, bool from_outside)
     const struct cg_frame *frame = cg_current_frame();
     if (frame && signal == SIGABRT && !from_outside && !frame->returned)
         cg_on_aborted_call(frame, false);
-    cg_ledger_close(ending);
-    ending_told = true;
+    finish_ending(ending);
 }
 
 /* A program need not read dlerror, and a statically linked runtime never does. The load failed at
@@ -104,7 +112,7 @@ static void end_by_exit(int status, void *unused)
 {
     (void)unused;
     if ((status & 0xff) == 0) {
-        cg_ledger_close(NULL);
+        cg_ledger_close(false);
         return;
     }
     struct cg_ending *ending = begin_ending();
@@ -119,8 +127,7 @@ static void end_by_exit(int status, void *unused)
         cg_on_refused_build(cg_version_demanded(ending));
     if (cg_ledger_is_empty())
         note_unread_load_error();
-    cg_ledger_close(ending);
-    ending_told = true;
+    finish_ending(ending);
 }
 
 /* Registered this early, the handler runs after the program's own, and its words come last. */

@@ -1,6 +1,7 @@
 /* The functions of cudnnguard.h. */
 #include "config.h"
 #include "cudnnguard.h"
+#include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"
 #include "support/pages.h"
@@ -36,7 +37,7 @@ CG_EXPORT int cudnnguard_explain(void)
 {
     int saved_errno = errno;
     cg_start();
-    int count = cg_ledger_release();
+    int count = cg_held_release();
     errno = saved_errno;
     return count;
 }

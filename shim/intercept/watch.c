@@ -2,7 +2,7 @@
 
 #include "facts/python.h"
 #include "intercept/failure.h"
-#include "intercept/ledger.h"
+#include "intercept/held.h"
 #include "intercept/process.h"
 #include "intercept/signals.h"
 #include "record/capture.h"
@@ -131,7 +131,7 @@ CG_COLD void cg_attend_result(struct cg_frame *frame, cg_word result)
     if (attention & CG_ATTEND_FIRST)
         atomic_fetch_and(&cg_attention[cg_function_index(function)], ~CG_ATTEND_FIRST);
     if (attention & CG_ATTEND_HELD && status == CG_STATUS_OK)
-        cg_ledger_supersede(function);
+        cg_held_supersede(function);
     if (attention & CG_ATTEND_LOG || failed)
         examine(frame, result, attention & CG_ATTEND_LOG, failed);
     if (frame->guarded)

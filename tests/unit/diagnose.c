@@ -118,6 +118,19 @@ TEST(hidden_devices_are_the_cause_only_if_there_is_a_gpu_to_hide)
     assert_contains(finding.fixes.text, "unset CUDA_VISIBLE_DEVICES");
 }
 
+TEST(a_broken_wheel_is_mended_with_its_own_release)
+{
+    load_fails("libcudnn_ops.so.9");
+    facts.cudnn = (struct cg_file){.path = "/env/site-packages/nvidia/cudnn/lib/libcudnn.so.9",
+                                   .major = 9,
+                                   .version = CG_VERSION(9, 20, 0),
+                                   .loaded = true};
+    facts.install = (struct cg_install){.kind = CG_PIP, .prefix = "/env"};
+    assert_int_equal(diagnosis(), CG_LIBRARY_MISSING);
+    assert_contains(finding.fixes.text, "/env/bin/python3 -m pip install");
+    assert_contains(finding.fixes.text, "'nvidia-cudnn-cu12==9.20.0.*'");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +140,7 @@ int main(void)
         cmocka_unit_test(the_fix_for_a_missing_driver_fits_the_machine),
         cmocka_unit_test(another_failure_is_not_blamed_on_an_absent_driver),
         cmocka_unit_test(hidden_devices_are_the_cause_only_if_there_is_a_gpu_to_hide),
+        cmocka_unit_test(a_broken_wheel_is_mended_with_its_own_release),
         cmocka_unit_test(the_suggested_cudnn_suits_the_driver),
         cmocka_unit_test(the_major_is_wrong_only_if_the_right_one_is_nowhere),
     };
