@@ -58,6 +58,9 @@ bool cg_blame_under(const struct cg_check *check, const char *name, int64_t leas
                     const char *noun);
 bool cg_blame_over(const struct cg_check *check, const char *name, int64_t most, const char *noun);
 
+/* Blames a count of spatial dimensions that leaves no room for batch and channels. */
+bool cg_blame_spatial_rank(const struct cg_check *check, const char *name);
+
 /* Blames an enum argument, if the call has it, whose value the loaded cuDNN does not define. */
 bool cg_blame_unknown(const struct cg_check *check, const char *name);
 

@@ -69,6 +69,14 @@ bool cg_blame_over(const struct cg_check *check, const char *name, int64_t most,
                                     name, value, most, noun);
 }
 
+bool cg_blame_spatial_rank(const struct cg_check *check, const char *name)
+{
+    if (!cg_blame_over(check, name, CG_MOST_DIMS - 2, "spatial dimensions"))
+        return false;
+    cg_say(&check->finding->fixes, "count only the spatial dimensions, without batch and channels");
+    return true;
+}
+
 /* The constant in the oldest cuDNN, from the loaded major on, that defines the value. */
 static const struct cg_constant *first_to_define(const struct cg_check *check, struct cg_arg arg,
                                                  int *since)

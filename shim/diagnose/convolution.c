@@ -16,10 +16,7 @@ static bool bad_geometry(const struct cg_check *check)
 
 static bool too_many_dimensions(const struct cg_check *check)
 {
-    if (!cg_blame_over(check, "arrayLength", CG_MOST_DIMS - 2, "spatial dimensions"))
-        return false;
-    cg_say(&check->finding->fixes, "count only the spatial dimensions, without batch and channels");
-    return true;
+    return cg_blame_spatial_rank(check, "arrayLength");
 }
 
 static bool compute_type(const struct cg_check *check)

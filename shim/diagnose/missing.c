@@ -4,16 +4,10 @@
 #include "loader/objects.h"
 #include "support/version.h"
 
-static int wanted_major(const struct cg_facts *facts)
-{
-    const char *number = strstr(facts->wanted, ".so.");
-    return number ? cg_major(cg_parse_version(number + strlen(".so."), NULL)) : 0;
-}
-
 /* A copy that would do. A part must be of the same release as the rest of the loaded cuDNN. */
 static const struct cg_file *suitable_copy(const struct cg_facts *facts)
 {
-    int major = wanted_major(facts);
+    int major = cg_major_in_name(facts->wanted);
     bool part = cg_starts(facts->wanted, "libcudnn_") && facts->cudnn.major == major;
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
         bool clashes =
@@ -27,10 +21,10 @@ static const struct cg_file *suitable_copy(const struct cg_facts *facts)
 
 static const struct cg_file *other_cudnn(const struct cg_facts *facts)
 {
-    if (facts->cudnn.loaded && facts->cudnn.major != wanted_major(facts))
+    if (facts->cudnn.loaded && facts->cudnn.major != cg_major_in_name(facts->wanted))
         return &facts->cudnn;
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++)
-        if (it->major && it->major != wanted_major(facts))
+        if (it->major && it->major != cg_major_in_name(facts->wanted))
             return it;
     return NULL;
 }
@@ -48,7 +42,7 @@ static void fix_by_getting(const struct cg_facts *facts, struct cg_finding *find
         {"libnvrtc", "install NVRTC: the nvidia-cuda-nvrtc wheel, or conda's cuda-nvrtc"},
     };
     if (cg_starts(facts->wanted, "libcudnn")) {
-        int major = wanted_major(facts) ? wanted_major(facts) : 9;
+        int major = cg_major_in_name(facts->wanted) ? cg_major_in_name(facts->wanted) : 9;
         cg_fix_by_install(facts, finding, CG_VERSION(major, 0, 0));
         return;
     }
@@ -81,7 +75,7 @@ static bool explain_wrong_major(const struct cg_facts *facts, struct cg_finding 
 {
     const struct cg_load_error *error = &facts->failure.load;
     const struct cg_file *other = other_cudnn(facts);
-    int major = wanted_major(facts);
+    int major = cg_major_in_name(facts->wanted);
     if (!major || !cg_is_library(facts->wanted, "libcudnn"))
         return false;
     if (error->kind == CG_LOAD_NO_VERSION)

@@ -108,8 +108,7 @@ void cg_identify(struct cg_file *file, const char *path)
     if (file->unusable)
         return;
     const char *soname = cg_elf_dynamic_string(&elf, DT_SONAME, 0);
-    const char *number = strstr(soname ? soname : cg_base_name(path), ".so.");
-    file->major = number ? cg_major(cg_parse_version(number + strlen(".so."), NULL)) : 0;
+    file->major = cg_major_in_name(soname ? soname : cg_base_name(path));
     /* It does nothing, so it does not even need libc. */
     file->stub = cg_is_library(path, "libcuda") && !cg_elf_dynamic_string(&elf, DT_NEEDED, 0);
     if (cg_starts(cg_base_name(path), "libcudnn_"))

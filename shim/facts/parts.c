@@ -35,30 +35,22 @@ static const struct known_part {
     {9, "ext", true},
 };
 
-struct name_search {
-    const char *name;
-    char *path;
-};
+#define PART_FILE "libcudnn_%s.so.%d"
 
-/* cuDNN 9 tries the name with its full version first. */
-static bool match_prefix(const struct cg_object *object, void *context)
-{
-    const struct name_search *search = context;
-    if (!cg_starts(cg_base_name(object->path), search->name))
-        return false;
-    cg_copy_part(search->path, CG_PATH, object->path, SIZE_MAX);
-    return true;
-}
-
+/* By prefix, as cuDNN 9 tries the name with its full version first. */
 static bool find_loaded(char path[CG_PATH], const char *name)
 {
-    return cg_each_object(match_prefix, &(struct name_search){name, path});
+    struct cg_object object;
+    if (!cg_object_with_prefix(name, &object))
+        return false;
+    cg_copy_part(path, CG_PATH, object.path, SIZE_MAX);
+    return true;
 }
 
 bool cg_lacks_part(const struct cg_function *function)
 {
     char name[48], path[CG_PATH];
-    CG_FORMAT(name, "libcudnn_%s.so.%d", function->part, cg_family_of(function)->major);
+    CG_FORMAT(name, PART_FILE, function->part, cg_family_of(function)->major);
     return *function->part && !find_loaded(path, name);
 }
 
@@ -70,7 +62,7 @@ int cg_loaded_cudnn_version(int major)
             continue;
         char name[48], path[CG_PATH];
         struct cg_file file = {0};
-        CG_FORMAT(name, "libcudnn_%s.so.%d", it->name, major);
+        CG_FORMAT(name, PART_FILE, it->name, major);
         if (find_loaded(path, name))
             cg_identify(&file, path);
         return file.version;
@@ -157,7 +149,7 @@ void cg_find_parts(struct cg_facts *facts, const void *inside)
         if (it->major != facts->cudnn.major)
             continue;
         struct cg_part *part = &facts->parts[facts->part_count++];
-        CG_FORMAT(part->name, "libcudnn_%s.so.%d", it->name, it->major);
+        CG_FORMAT(part->name, PART_FILE, it->name, it->major);
         part->optional = it->optional;
         char path[CG_PATH];
         part->beside_main = find_beside(path, facts->cudnn.path, part->name);

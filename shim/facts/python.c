@@ -42,7 +42,7 @@ static struct {
 } py;
 
 static struct cg_ending seen;
-static atomic_bool in_python, finished;
+static atomic_bool finished;
 
 static bool find_python(void)
 {
@@ -120,14 +120,13 @@ void cg_python_watch(void)
     static atomic_bool taken;
     if (atomic_exchange(&taken, true))
         return;
-    in_python = cg_is_python();
     if (!find_python() || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
         taken = false;
 }
 
 void cg_python_ending(struct cg_ending *ending)
 {
-    ending->python = in_python;
+    ending->python = py.Py_IsInitialized != NULL;
     if (!finished)
         return;
     ending->time = seen.time;

@@ -197,8 +197,7 @@ void cg_find_nearby(struct cg_facts *facts, const char *program)
     };
     struct survey survey = {.facts = facts};
     cg_copy_part(survey.stem, sizeof survey.stem, facts->wanted, strcspn(facts->wanted, ".-"));
-    const char *number = strstr(facts->wanted, ".so.");
-    survey.major = number ? cg_major(cg_parse_version(number + strlen(".so."), NULL)) : 0;
+    survey.major = cg_major_in_name(facts->wanted);
 
     const char *prefix = facts->install.prefix;
     add_folders(&survey, program, (size_t)cg_folder_length(program), "{,/lib}");

@@ -3,7 +3,8 @@
 
 #include "facts/facts.h"
 
-/* The file that dlopen(name) would take if called from the object that holds `from`. */
+/* The file that dlopen(name) would take if called from the object that holds `from`; without
+ * `with_cache`, only from a folder on its path. */
 bool cg_locate(char path[CG_PATH], const char *name, const void *from, bool with_cache);
 
 /* Fills `nearby` with copies of `wanted` in any version. Needs `install`. */

@@ -148,20 +148,16 @@ void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call,
 {
     if (is_echo(frame->function, status))
         return;
-    struct occasion occasion = {key_of_call(frame, call, status),
-                                frame->caller,
-                                (const void *)frame->real,
-                                cg_now(),
-                                false,
-                                false};
+    struct occasion occasion = {.key = key_of_call(frame, call, status),
+                                .caller = frame->caller,
+                                .provider = (const void *)frame->real,
+                                .time = cg_now()};
     if (is_known(occasion.key, call, status))
         return;
     /* Another preloaded tool may stand between us and the library. */
     const struct cg_family *family = cg_family_of(frame->function);
-    struct cg_object object;
     struct cg_symbol symbol;
-    if (!cg_object_at(occasion.provider, &object) ||
-        !cg_object_symbol(&object, frame->function->name, family->node, &symbol) ||
+    if (!cg_symbol_at(occasion.provider, frame->function->name, family->node, &symbol) ||
         !*symbol.version)
         occasion.provider = cg_route_provider(family);
 
@@ -225,20 +221,23 @@ void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained)
         cg_parse_load_error(&inquiry->facts.failure.load, in_call.message, true);
         cg_unlock(&in_call.lock);
     }
-    struct occasion occasion = {key_of(frame->function, frame->caller, 0),
-                                frame->caller,
-                                cg_route_provider(cg_family_of(frame->function)),
-                                cg_now(),
-                                true,
-                                only_if_explained};
+    struct occasion occasion = {.key = key_of(frame->function, frame->caller, 0),
+                                .caller = frame->caller,
+                                .provider = cg_route_provider(cg_family_of(frame->function)),
+                                .time = cg_now(),
+                                .ending = true,
+                                .only_if_explained = only_if_explained};
     conclude(inquiry, &occasion);
 }
 
 void cg_on_failed_lookup(const struct cg_function *function, const void *provider,
                          const void *caller)
 {
-    struct occasion occasion = {
-        key_of(function, caller, 0), caller, provider, cg_now(), false, true};
+    struct occasion occasion = {.key = key_of(function, caller, 0),
+                                .caller = caller,
+                                .provider = provider,
+                                .time = cg_now(),
+                                .only_if_explained = true};
     struct inquiry *inquiry =
         is_known(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOOKUP_FAILED, function);
     if (!inquiry)
@@ -248,8 +247,10 @@ void cg_on_failed_lookup(const struct cg_function *function, const void *provide
 
 void cg_on_load_error(const char *message, const void *caller, double time)
 {
-    struct occasion occasion = {
-        mix(key_of(NULL, caller, 0), message, strlen(message)), caller, NULL, time, !caller, false};
+    struct occasion occasion = {.key = mix(key_of(NULL, caller, 0), message, strlen(message)),
+                                .caller = caller,
+                                .time = time,
+                                .ending = !caller};
     struct inquiry *inquiry =
         is_known(occasion.key, NULL, 0) ? NULL : open_inquiry(CG_LOAD_FAILED, NULL);
     if (!inquiry)
@@ -268,7 +269,10 @@ void cg_on_refused_build(int built_for)
     struct inquiry *inquiry = open_inquiry(CG_BUILD_REFUSED, NULL);
     if (!inquiry)
         return;
-    struct occasion occasion = {key_of(NULL, NULL, built_for), NULL, NULL, cg_now(), true, true};
+    struct occasion occasion = {.key = key_of(NULL, NULL, built_for),
+                                .time = cg_now(),
+                                .ending = true,
+                                .only_if_explained = true};
     inquiry->facts.failure.built_for = built_for;
     conclude(inquiry, &occasion);
 }
@@ -288,7 +292,9 @@ void cg_end_unbound_call(const struct cg_function *function, const cg_word *word
 
     struct inquiry *inquiry = open_unfinished_call(CG_CALL_UNBOUND, function, words);
     if (inquiry)
-        conclude(inquiry, &(struct occasion){key_of(function, caller, 0), caller,
-                                             cg_route_provider(family), cg_now(), false, false});
+        conclude(inquiry, &(struct occasion){.key = key_of(function, caller, 0),
+                                             .caller = caller,
+                                             .provider = cg_route_provider(family),
+                                             .time = cg_now()});
     _exit(127);
 }

@@ -38,30 +38,21 @@ bool cg_held_renew(uint64_t key, const struct cg_call *call, int status)
     return known;
 }
 
-static void stem_of(char stem[CG_NAME], const struct cg_held *held)
-{
-    cg_copy_part(stem, CG_NAME, held->subject, strcspn(held->subject, "."));
-}
-
 static bool kin_is_loaded(const struct cg_held *held)
 {
     char stem[CG_NAME];
     struct cg_object unused;
-    stem_of(stem, held);
+    cg_copy_part(stem, sizeof stem, held->subject, strcspn(held->subject, "."));
     return held->kind == CG_LOAD_FAILED && cg_object_named(stem, &unused);
-}
-
-static bool has_name(const struct cg_object *object, void *name)
-{
-    return cg_starts(cg_base_name(object->path), name);
 }
 
 /* Programs try one name after another, or find the file themselves and try again. */
 static bool was_loaded_after_all(const struct holding *it)
 {
+    struct cg_object unused;
     return it->held.kind == CG_LOAD_FAILED &&
            (it->kin_was_loaded ? it->report.finding.code == CG_WRONG_MAJOR &&
-                                     cg_each_object(has_name, (void *)it->held.subject)
+                                     cg_object_with_prefix(it->held.subject, &unused)
                                : kin_is_loaded(&it->held));
 }
 
@@ -113,7 +104,7 @@ void cg_held_supersede(const struct cg_function *function)
     cg_unlock(&lock);
 }
 
-/* Moves the newest or the oldest holding that still stands out of the ledger. */
+/* Removes the newest or the oldest holding that still stands. */
 static bool take(struct holding *taken, bool newest)
 {
     do {

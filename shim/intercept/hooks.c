@@ -25,12 +25,8 @@ bool cg_is_our_lookup(void *handle, const char *name)
 /* Told by the symbol's version, so renamed files count and cuDNN's parts do not. */
 static const struct cg_family *family_defining(const void *address, const char *name)
 {
-    struct cg_object object;
     struct cg_symbol symbol;
-    return address && cg_object_at(address, &object) &&
-                   cg_object_symbol(&object, name, NULL, &symbol)
-               ? cg_family_named(symbol.version)
-               : NULL;
+    return cg_symbol_at(address, name, NULL, &symbol) ? cg_family_named(symbol.version) : NULL;
 }
 
 static void *wrapper_for(void *real, const char *name)
@@ -105,12 +101,10 @@ CG_EXPORT int dlclose(void *handle)
 
 static const void *behind_linked_wrapper(const void *address, const char *name, const void *caller)
 {
-    struct cg_object shim;
     struct cg_symbol symbol;
     for (const struct cg_family *it = cg_families; it < cg_families + CG_FAMILIES; it++) {
         const struct cg_function *function = cg_function_named(it, name);
-        if (function && cg_object_at(&__ehdr_start, &shim) &&
-            cg_object_symbol(&shim, name, it->node, &symbol) && symbol.address == address)
+        if (function && cg_symbol_at(address, name, it->node, &symbol) && symbol.address == address)
             return (const void *)cg_route_resolve(function, caller);
     }
     return NULL;

@@ -87,9 +87,8 @@ static bool count_candidate(const struct cg_object *object, void *context)
 static void *find_in_scope(void *scope, const char *name, const char *node)
 {
     void *plain = cg_libc_dlsym(scope, name);
-    struct cg_object object;
     struct cg_symbol symbol;
-    if (plain && cg_object_at(plain, &object) && cg_object_symbol(&object, name, node, &symbol))
+    if (cg_symbol_at(plain, name, node, &symbol))
         return symbol.indirect ? plain : symbol.address;
     return dlvsym(scope, name, node);
 }

@@ -72,6 +72,18 @@ bool cg_object_named(const char *stem, struct cg_object *object)
     return cg_each_object(match_name, &(struct search){stem, object});
 }
 
+static bool match_prefix(const struct cg_object *object, void *context)
+{
+    const struct search *search = context;
+    *search->found = *object;
+    return cg_starts(cg_base_name(object->path), search->key);
+}
+
+bool cg_object_with_prefix(const char *prefix, struct cg_object *object)
+{
+    return cg_each_object(match_prefix, &(struct search){prefix, object});
+}
+
 static const void *dynamic_table(const struct cg_object *object, ElfW(Sxword) tag)
 {
     for (const ElfW(Dyn) *it = object->dynamic; it->d_tag != DT_NULL; it++) {
@@ -154,6 +166,14 @@ bool cg_object_symbol(const struct cg_object *object, const char *name, const ch
         return table[0] && find_by_gnu_hash(object, table, name, version, symbol);
     table = dynamic_table(object, DT_HASH);
     return table && table[0] && find_by_sysv_hash(object, table, name, version, symbol);
+}
+
+bool cg_symbol_at(const void *address, const char *name, const char *version,
+                  struct cg_symbol *symbol)
+{
+    struct cg_object object;
+    return address && cg_object_at(address, &object) &&
+           cg_object_symbol(&object, name, version, symbol);
 }
 
 struct symbol_search {

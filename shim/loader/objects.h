@@ -36,6 +36,10 @@ static inline bool cg_object_holds(const struct cg_object *object, const void *a
 bool cg_object_symbol(const struct cg_object *object, const char *name, const char *version,
                       struct cg_symbol *symbol);
 
+/* The same, in the object that holds `address`. */
+bool cg_symbol_at(const void *address, const char *name, const char *version,
+                  struct cg_symbol *symbol);
+
 /* The first default definition in any object, whatever its scope. NULL if there is none. */
 void *cg_any_symbol(const char *name);
 
@@ -44,6 +48,9 @@ void *cg_next_symbol(const char *name);
 
 /* The first object whose file is a version of `stem`; see cg_is_library. */
 bool cg_object_named(const char *stem, struct cg_object *object);
+
+/* The first object whose file name starts with `prefix`. */
+bool cg_object_with_prefix(const char *prefix, struct cg_object *object);
 
 /* Whether a path names the library `stem`, as "libcudnn.so.9" and a wheel's hashed
  * "libcudnn-74a4c495.so.9.1.0" name "libcudnn". */

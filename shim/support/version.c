@@ -29,6 +29,12 @@ int cg_parse_version(const char *text, int *parts)
     return CG_VERSION(numbers[0], numbers[1], numbers[2]);
 }
 
+int cg_major_in_name(const char *name)
+{
+    const char *number = strstr(name, ".so.");
+    return number ? cg_major(cg_parse_version(number + strlen(".so."), NULL)) : 0;
+}
+
 struct cg_version_text cg_version_text(int version, bool with_patch)
 {
     struct cg_version_text result;

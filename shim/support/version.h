@@ -16,6 +16,9 @@ int cg_version_of_cuda(long number);
 /* Reads up to three numbers, as in "9.10.2", "9_10_2" or "9, 10, 2". Says how many in `parts`. */
 int cg_parse_version(const char *text, int *parts);
 
+/* The 9 of "libcudnn.so.9.1.0"; zero for a name with no number. */
+int cg_major_in_name(const char *name);
+
 struct cg_version_text {
     char text[16];
 };
