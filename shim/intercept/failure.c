@@ -88,13 +88,18 @@ static void investigate(struct inquiry *inquiry, const struct occasion *occasion
         cg_name_stack(&report->stack, occasion->caller, !cg_is_routine(failure));
 }
 
+static bool is_foreign_interface(const char *file)
+{
+    return cg_is_library(file, "libffi") || cg_starts(file, "_cffi_backend") ||
+           cg_starts(file, "_ctypes");
+}
+
 static void record(const struct inquiry *inquiry, const struct occasion *occasion)
 {
     const struct cg_failure *failure = &inquiry->facts.failure;
     if (cg_is_routine(failure)) {
-        const char *file = inquiry->report.stack.frames[0].file;
         struct cg_held held = {failure->kind, "", cg_concerns_driver(failure), occasion->time,
-                               strstr(file, "ffi") || cg_starts(file, "_ctypes")};
+                               is_foreign_interface(inquiry->report.stack.frames[0].file)};
         CG_COPY(held.subject, failure->function       ? failure->function->name
                               : *failure->load.symbol ? failure->load.symbol
                                                       : inquiry->facts.wanted);

@@ -121,3 +121,10 @@ def test_python_is_blamed_only_as_its_exception_fits(runtime13, no_driver, endin
     result = python(PROBE + ending, runtime13)
     assert [finding["severity"] for finding in result.entries("finding")] == severities
     assert result.status == python(PROBE + ending, runtime13, shim=False).status
+
+
+def test_an_extension_is_not_taken_for_ctypes_by_its_name(runtime13, compiler, no_driver, tmp_path):
+    extension = tmp_path / "libefficient.so"
+    shutil.copy(compiler.library("runtime_extension.c", *runtime13.flags), extension)
+    result = python(f"ctypes.CDLL({str(extension)!r}).has_gpu(); sys.exit(1)")
+    assert result.finding("driver-missing")["severity"] == "note"

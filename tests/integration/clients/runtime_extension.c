@@ -6,3 +6,9 @@ int version(void)
     cudaRuntimeGetVersion(&number);
     return number;
 }
+
+int has_gpu(void)
+{
+    int devices = 0;
+    return cudaGetDeviceCount(&devices) == cudaSuccess;
+}
