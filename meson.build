@@ -76,3 +76,4 @@ import('pkgconfig').generate(
 )
 
 subdir('tests/unit')
+subdir('tests/sim')

@@ -1,0 +1,33 @@
+/* The options of tests/sim/run. The launcher checks them, and each process reads them again. */
+#pragma once
+
+#include "core/catalog.h"
+
+#define OPTIONS_VARIABLE "GPUSIM_OPTIONS"
+#define MAX_GPUS 16
+#define MAX_FAILURES 64
+
+#define RELEASE(major, minor, patch) ((major)*10000 + (minor)*100 + (patch))
+
+struct failure {
+    const char *function;
+    int status;
+    long nth; /* 0 means every call. */
+};
+
+struct options {
+    int sm; /* 86 for sm_86. */
+    int gpus;
+    int driver; /* As cuDriverGetVersion gives it. */
+    int cudnn;  /* A RELEASE, or 0 for the library's own. */
+    size_t memory;
+    bool no_engines;
+    long fault, hang;
+    int failure_count;
+    struct failure failures[MAX_FAILURES];
+};
+
+bool option_needs_value(const char *word);
+/* Takes "--name=value" or "--name". A bad one ends the process. */
+void option_apply(struct options *into, const char *option);
+const struct options *options(void);
