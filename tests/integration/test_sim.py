@@ -125,7 +125,8 @@ def test_memory_holds_data_runs_out_and_is_not_the_hosts(script):
 def test_a_forked_child_cannot_use_a_started_driver(script):
     script("""
         def in_child():
-            return os.waitstatus_to_exitcode(os.waitpid(os.fork() or os._exit(gpu.try_malloc()), 0)[1])
+            child = os.fork() or os._exit(gpu.try_malloc())
+            return os.WEXITSTATUS(os.waitpid(child, 0)[1])
         assert [in_child(), gpu.try_malloc(), in_child()] == [0, 0, 3]
     """)
 
@@ -137,7 +138,8 @@ def test_a_fault_is_noticed_late_and_then_sticks(script):
         launch = lambda: cu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
         assert [launch(), launch(), rt.cudaGetLastError()] == [0, 0, 0]
         assert [cu.cuMemGetInfo_v2(None, None), rt.cudaGetLastError()] == [710, 0]
-        assert [gpu.try_malloc(), launch(), rt.cudaGetLastError(), rt.cudaGetLastError()] == [710] * 4
+        assert [gpu.try_malloc(), launch()] == [710, 710]
+        assert [rt.cudaGetLastError(), rt.cudaGetLastError()] == [710, 710]
     """
     assert script(code, "--fault 2").err.count("work: block: [0,0,0]") == 1
 
@@ -157,9 +159,11 @@ def test_injected_failures_count_calls_and_only_sticky_ones_last(script):
     script(
         """
         assert [gpu.try_malloc() for _ in range(3)] == [0, 999, 0]
+        assert cu.cuMemAlloc_v2(byref(c_void_p()), c_size_t(1)) == 2
         assert [rt.cudaStreamSynchronize_ptsz(None), gpu.try_malloc()] == [700, 700]
         """,
-        "--fail cudaMalloc=cudaErrorUnknown@2 --fail cudaStreamSynchronize=ILLEGAL_ADDRESS",
+        "--fail cudaMalloc=cudaErrorUnknown@2 --fail cuMemAlloc=OUT_OF_MEMORY"
+        " --fail cudaStreamSynchronize=ILLEGAL_ADDRESS",
     )
 
 

@@ -6,6 +6,7 @@ sim_args = ['-fno-lto', '-fno-sanitize=all']
 sim_options = ['b_sanitize=none']
 
 sim_handlers = files(
+  'cublas/cublas.c',
   'cuda/allocation.c',
   'cuda/capture.c',
   'cuda/context.c',
@@ -23,16 +24,19 @@ sim_handlers = files(
   'cuda/stream.c',
   'cuda/work.c',
   'cudnn/algorithms.c',
+  'cudnn/backend.c',
   'cudnn/batch_norm.c',
   'cudnn/convolution.c',
   'cudnn/dropout.c',
   'cudnn/handle.c',
   'cudnn/operations.c',
+  'cudnn/plan.c',
   'cudnn/release.c',
   'cudnn/rnn.c',
   'cudnn/rnn_legacy.c',
   'cudnn/rnn_v8.c',
   'cudnn/status.c',
+  'cudnn/summary.c',
   'cudnn/tensor.c',
 )
 

@@ -82,6 +82,14 @@ static bool set_hang(struct options *into, const char *value)
     return into->hang > 0;
 }
 
+static const struct function *function_called(const char *name)
+{
+    for (const struct function *it = functions; it < functions + function_count; it++)
+        if (!strcmp(it->plain_name, name))
+            return it;
+    return function_named(name, -1);
+}
+
 static bool add_failure(struct options *into, const char *value)
 {
     char copy[256], *rest = copy;
@@ -91,7 +99,7 @@ static bool add_failure(struct options *into, const char *value)
     long nth = rest ? number(rest, 1, LONG_MAX - 1) : 0;
     if (!wanted || nth < 0)
         return false;
-    const struct function *function = function_named(name, -1);
+    const struct function *function = function_called(name);
     if (!function || !(function->flags & RETURNS_STATUS))
         die("--fail: '%s' is no known function that returns a status", name);
     const struct status_name *status = status_named(families[function->family].api, wanted);
@@ -99,7 +107,8 @@ static bool add_failure(struct options *into, const char *value)
         die("--fail: '%s' is no failure that %s can return", wanted, name);
     if (into->failure_count == MAX_FAILURES)
         die("--fail can be given at most %d times", MAX_FAILURES);
-    into->failures[into->failure_count++] = (struct failure){function->name, status->value, nth};
+    name = strcmp(name, function->name) ? function->plain_name : function->name;
+    into->failures[into->failure_count++] = (struct failure){name, status->value, nth};
     return true;
 }
 

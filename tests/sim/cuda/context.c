@@ -119,8 +119,10 @@ void driver_injected(int status)
         start(status);
         return;
     }
-    /* Only --fail cuInit and the like stand for a driver that does not start. */
-    if (context_get(&context) == 0 && is_sticky(status)) {
+    /* A failed question about devices starts the driver, as a successful one does, but no more. */
+    if (call_api() == API_RUNTIME)
+        driver_ready();
+    if (is_sticky(status) && context_get(&context) == 0) {
         context->fault = context->sticky = status;
         context->runtime_knows = call_api() != API_DRIVER;
     }
