@@ -25,6 +25,9 @@ summary(
   libunwind.found() ? 'libunwind' : 'glibc\'s backtrace (libunwind is missing or disabled)',
 )
 
+jansson = dependency('jansson', required: get_option('jansson'))
+summary('cudnnguard report', jansson.found() ? 'yes' : 'no (jansson is missing or disabled)')
+
 libdir_from_bindir = run_command(
   python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
   get_option('prefix') / get_option('libdir'), get_option('prefix') / get_option('bindir'),
@@ -35,6 +38,7 @@ config = configuration_data()
 config.set_quoted('CG_PROJECT_VERSION', meson.project_version())
 config.set_quoted('CG_LIBDIR_FROM_BINDIR', libdir_from_bindir)
 config.set10('CG_USE_LIBUNWIND', libunwind.found())
+config.set10('CG_USE_JANSSON', jansson.found())
 configure_file(output: 'config.h', configuration: config)
 
 includes = include_directories('.', 'include', 'shim')
@@ -61,7 +65,9 @@ command = executable(
   'tools/cli/path.c',
   'tools/cli/run.c',
   'tools/cli/start_check.c',
-  dependencies: core,
+  'tools/cli/report.c',
+  jansson.found() ? ['tools/cli/load_call.c', 'tools/cli/load_report.c'] : [],
+  dependencies: [core, jansson],
   install: true,
 )
 

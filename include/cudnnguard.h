@@ -32,6 +32,10 @@ size_t cudnnguard_last_finding(char *buffer, size_t size, cudnnguard_format form
  * were. For a program that catches an error and lives on, such as a server or a notebook. */
 int cudnnguard_explain(void);
 
+/* Saves the findings so far, with their facts, for `cudnnguard report` to read. The file is
+ * replaced in one step. Returns 0, or an errno value. */
+int cudnnguard_save_report(const char *path);
+
 #ifdef __cplusplus
 }
 #endif

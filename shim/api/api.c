@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 const struct cg_family *cg_family_named(const char *node)
@@ -75,29 +76,79 @@ const char *cg_status_name(const struct cg_function *function, int status)
 
 enum cg_status_class cg_classify(const struct cg_function *function, int status)
 {
-    /* By name, because cuDNN 9 renumbered them. The first prefix that fits wins. */
+    /* By name, because cuDNN 9 renumbered them. The first glob that fits wins. */
     static const struct {
-        const char *prefix;
+        const char *glob;
         enum cg_status_class class;
     } classes[] = {
         {"cudaErrorNotReady", CG_STATUS_PENDING},
         {"cudaErrorStubLibrary", CG_STATUS_DRIVER_STUB},
         {"cudaErrorInsufficientDriver", CG_STATUS_DRIVER_INSUFFICIENT},
         {"cudaErrorNoDevice", CG_STATUS_NO_DEVICE},
+        {"cudaErrorSystemDriverMismatch", CG_STATUS_DRIVER_MISMATCH},
+        {"cudaErrorCompatNotSupportedOnDevice", CG_STATUS_DRIVER_MISMATCH},
+        {"cudaErrorSystemNotReady", CG_STATUS_DRIVER_NOT_READY},
+        {"cudaErrorInitializationError", CG_STATUS_NOT_STARTED},
+        {"cudaErrorUnknown", CG_STATUS_UNKNOWN},
+        {"cudaErrorInvalidDevice", CG_STATUS_INVALID_DEVICE},
+        {"cudaErrorInvalidValue", CG_STATUS_INVALID_VALUE},
+        {"cudaErrorInvalidConfiguration", CG_STATUS_BAD_LAUNCH},
+        {"cudaErrorLaunchOutOfResources", CG_STATUS_BAD_LAUNCH},
+        {"cudaErrorMemoryAllocation", CG_STATUS_NO_MEMORY},
+        {"cudaErrorNoKernelImageForDevice", CG_STATUS_NO_CODE},
+        {"cudaErrorInvalidDeviceFunction", CG_STATUS_NO_CODE},
+        {"cudaErrorUnsupportedPtxVersion", CG_STATUS_PTX_TOO_NEW},
+        /* Those of which driver_types.h says that the process must be ended. */
+        {"cudaErrorAssert", CG_STATUS_FAULT},
+        {"cudaErrorIllegal[AI]*", CG_STATUS_FAULT},
+        {"cudaErrorLaunchFailure", CG_STATUS_FAULT},
+        {"cudaErrorLaunchTimeout", CG_STATUS_FAULT},
+        {"cudaErrorHardwareStackError", CG_STATUS_FAULT},
+        {"cudaErrorMisalignedAddress", CG_STATUS_FAULT},
+        {"cudaErrorInvalidAddressSpace", CG_STATUS_FAULT},
+        {"cudaErrorInvalidPc", CG_STATUS_FAULT},
+        {"cudaErrorContained", CG_STATUS_FAULT},
+        {"cudaErrorTensorMemoryLeak", CG_STATUS_FAULT},
+        {"CUDNN_STATUS_*ARCH_MISMATCH", CG_STATUS_ARCH_MISMATCH},
+        {"CUDNN_STATUS_*INCOMPATIBLE_CUDART", CG_STATUS_WRONG_CUDA},
+        {"CUDNN_STATUS_*DEVICE_ALLOCATION_FAILED", CG_STATUS_NO_MEMORY},
+        {"CUDNN_STATUS_*HOST_ALLOCATION_FAILED", CG_STATUS_OTHER},
+        {"CUDNN_STATUS_ALLOC_FAILED", CG_STATUS_EXECUTION},
+        {"CUDNN_STATUS_EXECUTION_FAILED*", CG_STATUS_EXECUTION},
+        {"CUDNN_STATUS_INTERNAL_ERROR*", CG_STATUS_EXECUTION},
+        {"CUDNN_STATUS_MAPPING_ERROR", CG_STATUS_EXECUTION},
         {"CUDNN_STATUS_VERSION_MISMATCH", CG_STATUS_PART_MISMATCH},
         {"CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", CG_STATUS_PART_MISMATCH},
         {"CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED", CG_STATUS_PART_UNAVAILABLE},
         {"CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE", CG_STATUS_PART_UNAVAILABLE},
         {"CUDNN_STATUS_NOT_INITIALIZED", CG_STATUS_NOT_INITIALIZED},
-        {"CUDNN_STATUS_BAD_PARAM", CG_STATUS_BAD_PARAM},
+        {"CUDNN_STATUS_BAD_PARAM*", CG_STATUS_BAD_PARAM},
         {"CUDNN_STATUS_INVALID_VALUE", CG_STATUS_BAD_PARAM},
-        {"CUDNN_STATUS_NOT_SUPPORTED", CG_STATUS_NOT_SUPPORTED},
+        {"CUDNN_STATUS_NOT_SUPPORTED*", CG_STATUS_NOT_SUPPORTED},
     };
     if (!function->returns_status || status == 0)
         return CG_STATUS_OK;
     const char *name = cg_status_name(function, status);
     for (size_t i = 0; i < CG_COUNT(classes); i++)
-        if (cg_starts(name, classes[i].prefix))
+        if (fnmatch(classes[i].glob, name, 0) == 0)
             return classes[i].class;
     return CG_STATUS_OTHER;
+}
+
+const struct cg_function *cg_driver_stand_in(void)
+{
+    return cg_function_named(&cg_families[CG_FAMILIES - 1], "cudaGetLastError");
+}
+
+bool cg_name_fits(const char *globs, const char *name)
+{
+    for (const char *rest = globs; *rest; rest += strspn(rest, " ")) {
+        char glob[CG_CONSTANT_NAME];
+        size_t length = strcspn(rest, " ");
+        cg_copy_part(glob, sizeof glob, rest, length);
+        if (fnmatch(glob, name, 0) == 0)
+            return true;
+        rest += length;
+    }
+    return false;
 }

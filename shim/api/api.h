@@ -73,6 +73,33 @@ enum cg_effect {
     CG_EFFECT_DESTROYS,
 };
 
+/* What a call tells us beyond its own status; roles.txt explains these too. */
+enum cg_duty {
+    CG_DUTY_NONE,
+    CG_DUTY_ADDS_MODULE,
+    CG_DUTY_DROPS_MODULE,
+    CG_DUTY_ADDS_KERNEL,
+    CG_DUTY_FINDS_KERNEL,
+    CG_DUTY_SETS_DEVICE,
+    CG_DUTY_MAKES_HANDLE,
+    CG_DUTY_SETS_STREAM,
+    CG_DUTY_BEGINS_CAPTURE,
+    CG_DUTY_ENDS_CAPTURE,
+    CG_DUTY_RECORDS_EVENT,
+    CG_DUTY_READS_ATTRIBUTE,
+    CG_DUTY_FINALIZES,
+    CG_DUTY_TRIES,
+    CG_DUTY_READS_ERROR,
+    CG_DUTY_LAUNCHES,
+    CG_DUTY_LAUNCHES_BY_CONFIG,
+    CG_DUTY_LAUNCHES_GRAPH,
+    CG_DUTY_COMPUTES,
+    CG_DUTY_WAITS_FOR_DEVICE,
+    CG_DUTY_WAITS_FOR_STREAM,
+    CG_DUTY_WAITS_FOR_EVENT,
+    CG_DUTY_COPIES,
+};
+
 #define CG_NO_PARAM 255
 
 /* Another parameter's value, or else a fixed number. */
@@ -93,6 +120,8 @@ struct cg_function {
     uint16_t first_param;
     uint8_t param_count, family;
     uint8_t effect, subject; /* The first parameter that has an effect. */
+    uint8_t duty;
+    bool per_thread; /* Stream 0 means the thread's own stream. */
     bool returns_status;
     struct cg_type result;
     int since; /* The oldest examined release of the major that has it. */
@@ -136,6 +165,17 @@ static inline uint16_t cg_function_index(const struct cg_function *function)
     return (uint16_t)(function - cg_functions);
 }
 
+/* Whether it puts kernels on a stream. */
+static inline bool cg_starts_work(const struct cg_function *function)
+{
+    return function->duty >= CG_DUTY_LAUNCHES && function->duty <= CG_DUTY_COMPUTES;
+}
+
+static inline bool cg_waits(const struct cg_function *function)
+{
+    return function->duty >= CG_DUTY_WAITS_FOR_DEVICE;
+}
+
 static inline size_t cg_kind_size(enum cg_kind kind)
 {
     static const uint8_t sizes[] = {
@@ -176,7 +216,27 @@ enum cg_status_class {
     CG_STATUS_DRIVER_STUB,
     CG_STATUS_DRIVER_INSUFFICIENT,
     CG_STATUS_NO_DEVICE,
+    CG_STATUS_DRIVER_MISMATCH,
+    CG_STATUS_DRIVER_NOT_READY,
+    CG_STATUS_NOT_STARTED, /* The runtime could not start. */
+    CG_STATUS_UNKNOWN,
+    CG_STATUS_INVALID_DEVICE,
+    CG_STATUS_INVALID_VALUE, /* The runtime's; cuDNN's is a BAD_PARAM. */
+    CG_STATUS_BAD_LAUNCH,
+    CG_STATUS_FAULT, /* A kernel broke the context, for good. */
+    CG_STATUS_NO_MEMORY,
+    CG_STATUS_NO_CODE,
+    CG_STATUS_PTX_TOO_NEW,
+    CG_STATUS_ARCH_MISMATCH,
+    CG_STATUS_WRONG_CUDA,
+    CG_STATUS_EXECUTION, /* cuDNN failed at something on the device, and does not say what. */
     CG_STATUS_OTHER,
 };
 
 enum cg_status_class cg_classify(const struct cg_function *function, int status);
+
+/* The driver numbers its statuses as the runtime does, and so borrows this function's names. */
+const struct cg_function *cg_driver_stand_in(void);
+
+/* Whether a name fits one of several globs that spaces separate. */
+bool cg_name_fits(const char *globs, const char *name);

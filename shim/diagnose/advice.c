@@ -37,6 +37,39 @@ struct cg_title cg_title_of(const struct cg_file *file)
     return title;
 }
 
+struct cg_title cg_gpu_title(const struct cg_device *device)
+{
+    struct cg_title title;
+    CG_FORMAT(title.text, "%s%ssm_%d", device->name, *device->name ? ", " : "", device->arch);
+    return title;
+}
+
+/* In integers: the program's locale may write a decimal comma. */
+struct cg_title cg_size_title(uint64_t bytes)
+{
+    static const char units[][4] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    struct cg_title title;
+    CG_FORMAT(title.text, "%d bytes", (int)(bytes % 1024));
+    for (size_t i = 0; bytes >= 1024; i++, bytes /= 1024)
+        CG_FORMAT(title.text, "%d.%d %s", (int)(bytes / 1024 % 1024),
+                  (int)(bytes % 1024 * 10 / 1024), units[i]);
+    return title;
+}
+
+const char *cg_program_title(const struct cg_facts *facts)
+{
+    return *facts->install.framework ? facts->install.framework : "the program";
+}
+
+void cg_say_framework(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_install *install = &facts->install;
+    if (*install->framework_version)
+        cg_say(&finding->evidence, "%s %s was installed%s%s", install->framework,
+               install->framework_version, *install->installer ? " by " : " as a wheel",
+               install->installer);
+}
+
 void cg_say_file(struct cg_finding *finding, const struct cg_file *file)
 {
     if (*file->path)
@@ -122,6 +155,8 @@ static const struct wheel *choose_wheel(const struct cg_facts *facts, int major)
     int cuda = facts->runtime.major ? facts->runtime.major : 12;
     if (facts->driver.cuda && cg_major(facts->driver.cuda) < cuda)
         cuda = cg_major(facts->driver.cuda);
+    if (facts->device.arch && facts->device.arch < 75 && cuda > 12)
+        cuda = 12;
     const struct wheel *chosen = NULL;
     for (const struct wheel *it = wheels; it < wheels + CG_COUNT(wheels); it++)
         if (it->major == major && it->cuda <= cuda)
@@ -129,12 +164,19 @@ static const struct wheel *choose_wheel(const struct cg_facts *facts, int major)
     return chosen;
 }
 
-static void install_wheel(const struct cg_facts *facts, struct cg_finding *finding,
-                          const struct wheel *wheel, int oldest, bool in_place)
+static bool is_own_copy(const struct cg_facts *facts, int major)
 {
+    return facts->cudnn.major == major && cg_starts(facts->cudnn.path, facts->install.prefix);
+}
+
+static void install_wheel(const struct cg_facts *facts, struct cg_finding *finding,
+                          const struct wheel *wheel, int oldest, bool keep_release)
+{
+    bool in_place = facts->install.kind == CG_PIP && is_own_copy(facts, wheel->major) &&
+                    strstr(facts->cudnn.path, "/nvidia/cudnn/");
     char package[64];
     /* A broken copy is mended with its own release, which is the one that the framework pinned. */
-    if (in_place && facts->cudnn.version >= oldest)
+    if (in_place && keep_release && facts->cudnn.version >= oldest)
         CG_FORMAT(package, "'nvidia-cudnn-cu%d==%s.*'", wheel->cuda,
                   CG_CUDNN_TEXT(facts->cudnn.version));
     else if (oldest <= wheel->version)
@@ -162,23 +204,34 @@ void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding,
     int major = cg_major(oldest);
     const struct wheel *wheel = choose_wheel(facts, major);
     const struct cg_install *install = &facts->install;
-    bool own_copy = facts->cudnn.major == major && cg_starts(facts->cudnn.path, install->prefix);
-    if (install->kind == CG_CONDA && own_copy)
+    if (install->kind == CG_CONDA && is_own_copy(facts, major))
         cg_say(&finding->fixes,
                "install cuDNN %d: conda install -p %s -c conda-forge --force-reinstall "
                "'cudnn>=%s,<%d'",
                major, QUOTED(install->prefix), CG_CUDA_TEXT(oldest), major + 1);
     else if (wheel)
-        install_wheel(facts, finding, wheel, oldest,
-                      install->kind == CG_PIP && own_copy &&
-                          strstr(facts->cudnn.path, "/nvidia/cudnn/"));
+        install_wheel(facts, finding, wheel, oldest, true);
     else if (major == 7 || major == 8)
         cg_say(&finding->fixes,
-               "install cuDNN %d with no root: conda create -p ~/cudnn%d -c conda-forge cudnn=%d "
-               "cudatoolkit=10.2 && export LD_LIBRARY_PATH=~/cudnn%d/lib" KEEP_PATH,
-               major, major, major, major);
+               "install cuDNN %d with no root: conda create -p ~/cudnn%d -c conda-forge cudnn=%s "
+               "cudatoolkit=%s && export LD_LIBRARY_PATH=~/cudnn%d/lib" KEEP_PATH,
+               major, major, major == 7 ? "7.6.5" : "8",
+               facts->runtime.major == 10 && facts->runtime.version
+                   ? CG_CUDA_TEXT(facts->runtime.version)
+                   : "10.2",
+               major);
     else
         cg_say(&finding->fixes, "install a cuDNN %d that is built for the program's CUDA", major);
+}
+
+void cg_fix_by_last_release(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct wheel *wheel = choose_wheel(facts, 9);
+    if (facts->install.kind == CG_CONDA && is_own_copy(facts, 9))
+        cg_say(&finding->fixes, "install cuDNN 9.10: conda install -p %s -c conda-forge cudnn=9.10",
+               QUOTED(facts->install.prefix));
+    else if (wheel)
+        install_wheel(facts, finding, wheel, wheel->version, false);
 }
 
 void cg_fix_no_driver(const struct cg_facts *facts, struct cg_finding *finding)

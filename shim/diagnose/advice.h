@@ -12,9 +12,17 @@ struct cg_title cg_title_of(const struct cg_file *file);
 /* Lasts until the end of the full expression. */
 #define CG_TITLE(file) (cg_title_of(file).text)
 
+/* "NVIDIA GeForce RTX 3090, sm_86"; "22.1 GiB"; "PyTorch", or else "the program". */
+struct cg_title cg_gpu_title(const struct cg_device *device);
+struct cg_title cg_size_title(uint64_t bytes);
+#define CG_GPU_TITLE(facts) (cg_gpu_title(&(facts)->device).text)
+#define CG_SIZE_TITLE(bytes) (cg_size_title((uint64_t)(bytes)).text)
+const char *cg_program_title(const struct cg_facts *facts);
+
 /* Each says nothing if the facts hold nothing. */
 void cg_say_file(struct cg_finding *finding, const struct cg_file *file);
 void cg_say_driver(const struct cg_facts *facts, struct cg_finding *finding);
+void cg_say_framework(const struct cg_facts *facts, struct cg_finding *finding);
 void cg_say_load_error(const struct cg_facts *facts, struct cg_finding *finding);
 /* Lists the copies other than `loaded`, which may be NULL, or says that there are none. */
 void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,
@@ -29,6 +37,9 @@ void cg_fix_by_link(struct cg_finding *finding, const char *path, const char *na
 /* A command that installs cuDNN `oldest` or later of that major, to suit the driver. It replaces
  * the environment's own copy only if that is of the same major. */
 void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding, int oldest);
+
+/* The same for a GPU that cuDNN 9.11 dropped: the last release that supports it. */
+void cg_fix_by_last_release(const struct cg_facts *facts, struct cg_finding *finding);
 
 /* How to get a driver, for this kind of machine. */
 void cg_fix_no_driver(const struct cg_facts *facts, struct cg_finding *finding);

@@ -3,24 +3,11 @@
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
 
-#include <fnmatch.h>
-
 static const struct cg_rule *const rule_lists[] = {
-    cg_common_rules, cg_tensor_rules, cg_convolution_rules, cg_pooling_rules, cg_rnn_data_rules,
+    cg_common_rules,    cg_tensor_rules,  cg_convolution_rules, cg_pooling_rules,
+    cg_rnn_data_rules,  cg_rnn_rules,     cg_batch_norm_rules,  cg_elementwise_rules,
+    cg_attention_rules, cg_operand_rules,
 };
-
-static bool applies(const struct cg_rule *rule, const struct cg_function *function)
-{
-    for (const char *rest = rule->functions; *rest; rest += strspn(rest, " ")) {
-        char glob[CG_FUNCTION_NAME];
-        size_t length = strcspn(rest, " ");
-        cg_copy_part(glob, sizeof glob, rest, length);
-        if (fnmatch(glob, function->name, 0) == 0)
-            return true;
-        rest += length;
-    }
-    return false;
-}
 
 bool cg_check_arguments(const struct cg_check *check, enum cg_status_class status)
 {
@@ -28,7 +15,8 @@ bool cg_check_arguments(const struct cg_check *check, enum cg_status_class statu
         for (const struct cg_rule *rule = rule_lists[i]; rule->name; rule++) {
             bool wanted = status == CG_STATUS_OK ? !(rule->statuses & CG_UNEVEN)
                                                  : rule->statuses & 1U << status;
-            if (wanted && applies(rule, cg_function_of(check->call)) && rule->is_broken(check)) {
+            if (wanted && cg_name_fits(rule->functions, cg_function_of(check->call)->name) &&
+                rule->is_broken(check)) {
                 check->finding->rule = rule->name;
                 return true;
             }
@@ -39,14 +27,20 @@ bool cg_check_arguments(const struct cg_check *check, enum cg_status_class statu
 
 bool cg_diagnose_arguments(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    const struct cg_failure *failure = &facts->failure;
-    enum cg_status_class status = cg_status_of(failure);
-    if (!failure->call || status == CG_STATUS_OK)
+    const struct cg_call *call = cg_operation_call(facts);
+    enum cg_status_class status = cg_status_of(&facts->failure);
+    if (!call || status == CG_STATUS_OK)
         return false;
-    struct cg_check check = {failure->call, cg_family_of(failure->function), facts->cudnn.version,
-                             finding};
+    struct cg_check check = {call,
+                             cg_family_of(cg_function_of(call)),
+                             facts->cudnn.version,
+                             finding,
+                             facts->device.arch,
+                             facts->moment.workspace};
     if (!cg_check_arguments(&check, status))
         return false;
+    if (finding->code == CG_CUDNN_TOO_OLD && finding->needs_version)
+        cg_fix_by_install(facts, finding, finding->needs_version);
     cg_say_file(finding, &facts->cudnn);
     if (finding->code == CG_BAD_PARAM && finding->confidence == CG_PROVEN &&
         !finding->version_matters)

@@ -3,19 +3,23 @@
 #pragma once
 
 #include "diagnose/finding.h"
-#include "record/shapes.h"
+#include "record/convolution.h"
 
 struct cg_check {
     const struct cg_call *call;
     const struct cg_family *family;
     int version; /* Of the loaded cuDNN; zero if unknown. */
     struct cg_finding *finding;
+    int arch;          /* The GPU's; zero if unknown. */
+    int64_t workspace; /* What cuDNN asks for this call; likewise. */
 };
 
 enum {
     CG_BAD = 1 << CG_STATUS_BAD_PARAM,
     CG_UNSUPPORTED = 1 << CG_STATUS_NOT_SUPPORTED,
-    CG_OTHER = 1 << CG_STATUS_OTHER,
+    CG_REFUSED = CG_BAD | CG_UNSUPPORTED,
+    CG_WRONG_ARCH = 1 << CG_STATUS_ARCH_MISMATCH,
+    CG_FAILED = 1 << CG_STATUS_EXECUTION,
     /* Marks a limit that cuDNN applies unevenly: it explains a refusal, but predicts none. */
     CG_UNEVEN = 1 << (CG_STATUS_OTHER + 1),
 };
@@ -29,7 +33,8 @@ struct cg_rule {
 
 /* Each list ends with an empty rule. Rules that hold in every release come first. */
 extern const struct cg_rule cg_common_rules[], cg_tensor_rules[], cg_convolution_rules[],
-    cg_pooling_rules[], cg_rnn_data_rules[];
+    cg_pooling_rules[], cg_rnn_data_rules[], cg_rnn_rules[], cg_batch_norm_rules[],
+    cg_elementwise_rules[], cg_attention_rules[], cg_operand_rules[];
 
 /* Finds the first broken rule that cuDNN answers with `status`; CG_STATUS_OK asks for any. */
 bool cg_check_arguments(const struct cg_check *check, enum cg_status_class status);
@@ -45,8 +50,10 @@ struct cg_label {
 };
 struct cg_label cg_name_in(const struct cg_series *series, int index);
 struct cg_label cg_tensor_label(const struct cg_tensor *tensor);
+struct cg_label cg_type_label(const struct cg_family *family, int data_type);
 /* Each lasts until the end of the full expression. */
 #define CG_NAME_IN(series, index) (cg_name_in(series, index).text)
+#define CG_TYPE_TEXT(check, data_type) (cg_type_label((check)->family, data_type).text)
 #define CG_TENSOR_TEXT(tensor) (cg_tensor_label(tensor).text)
 
 /* Blames the first value of a series that is below `least`. `noun` is "a stride". */
@@ -71,11 +78,32 @@ bool cg_blame_data_type(const struct cg_check *check, const char *name, uint32_t
 /* Blames a window, of `extent` after dilation, that the padded input cannot hold. */
 struct cg_window_fit {
     const char *argument, *noun;
-    const struct cg_tensor *input;
+    const struct cg_operand *input;
     int dim; /* Of the input. */
-    int64_t extent, pad;
+    int64_t extent, pad, post_pad;
 };
 bool cg_blame_misfit(const struct cg_check *check, struct cg_window_fit fit);
+
+bool cg_blame_null(const struct cg_check *check, const char *name);
+/* Blames any descriptor that was never set; or one whose last setter failed. */
+bool cg_blame_unset(const struct cg_check *check);
+bool cg_blame_refused(const struct cg_check *check);
+
+/* A tensor argument, if the call has it and it is known and sound. */
+bool cg_operand_named(const struct cg_check *check, const char *name, struct cg_operand *operand);
+
+/* Each blames `second` for differing from `first`: in dimensions `from` to `to`, or in type. */
+bool cg_blame_dims(const struct cg_check *check, const struct cg_operand *first,
+                   const struct cg_operand *second, int from, int to);
+bool cg_blame_types(const struct cg_check *check, const struct cg_operand *first,
+                    const struct cg_operand *second);
+
+/* The same over all tensor arguments whose names fit the globs. */
+bool cg_blame_unlike_shapes(const struct cg_check *check, const char *globs, int dims);
+bool cg_blame_unlike_types(const struct cg_check *check, const char *globs);
+
+/* Lowers the finding's confidence, and returns true. */
+bool cg_only_likely(const struct cg_check *check);
 
 /* How many dimensions a shape query asks for; and blames that for not suiting the input. */
 int64_t cg_output_rank(const struct cg_check *check);

@@ -34,6 +34,20 @@ struct cg_label cg_tensor_label(const struct cg_tensor *tensor)
     return label;
 }
 
+struct cg_label cg_type_label(const struct cg_family *family, int data_type)
+{
+    struct cg_label label;
+    struct cg_buffer text = CG_FIXED(label.text);
+    cg_add_data_type(&text, family, data_type);
+    return label;
+}
+
+bool cg_only_likely(const struct cg_check *check)
+{
+    check->finding->confidence = CG_LIKELY;
+    return true;
+}
+
 static bool blame_if_under(const struct cg_check *check, const char *name, int64_t value,
                            int64_t least, const char *noun)
 {
@@ -168,24 +182,25 @@ bool cg_blame_data_type(const struct cg_check *check, const char *name, uint32_t
 
 bool cg_blame_misfit(const struct cg_check *check, struct cg_window_fit fit)
 {
-    int64_t size = fit.input->dims.values[fit.dim], padded = size + 2 * fit.pad;
+    const char *input = fit.input->name;
+    int64_t size = fit.input->tensor.dims.values[fit.dim], padded = size + fit.pad + fit.post_pad;
     /* cuDNN works in 32 bits, whatever wraps: it compares a filter, and subtracts a window. */
-    bool filter = cg_arg_named(check->call, "filterDesc").param != NULL;
+    bool filter = cg_equal(fit.noun, "filter");
     if (filter ? (int32_t)padded >= (int32_t)fit.extent : (int32_t)(padded - fit.extent) >= 0)
         return false;
-    cg_say(&check->finding->evidence, "inputTensorDesc is %s", CG_TENSOR_TEXT(fit.input));
+    cg_say(&check->finding->evidence, "%s is %s", input, CG_TENSOR_TEXT(&fit.input->tensor));
     if (padded >= fit.extent) {
         cg_say(&check->finding->fixes, "use less padding");
-        return cg_blame(check, CG_SIZE_LIMIT, "inputTensorDesc",
-                        "dimension %d of inputTensorDesc is %" PRId64
-                        " with its padding of %" PRId64 ", beyond cuDNN's limit of 2^31 - 1",
-                        fit.dim, padded, fit.pad);
+        return cg_blame(check, CG_SIZE_LIMIT, input,
+                        "dimension %d of %s is %" PRId64 " with its padding of %" PRId64
+                        ", beyond cuDNN's limit of 2^31 - 1",
+                        fit.dim, input, padded, fit.pad);
     }
     cg_say(&check->finding->evidence,
            "the %s must fit inside the input plus its padding on both sides", fit.noun);
     cg_say(&check->finding->fixes,
            "pass an input of at least %" PRId64 " in dimension %d, pad more, or use a smaller %s",
-           fit.extent - 2 * fit.pad, fit.dim, fit.noun);
+           fit.extent - fit.pad - fit.post_pad, fit.dim, fit.noun);
     return cg_blame(check, CG_BAD_PARAM, fit.argument,
                     "the %s (%s) spans %" PRId64 " in dimension %d, but the input has only %" PRId64
                     " there (%" PRId64 " with padding %" PRId64 ")",

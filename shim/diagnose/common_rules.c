@@ -7,7 +7,7 @@
     "cudnnSetActivationDescriptor cudnnSetRNNDataDescriptor"
 #define QUERIES "cudnnGet*ForwardOutputDim"
 
-static bool blame_null(const struct cg_check *check, const char *name)
+bool cg_blame_null(const struct cg_check *check, const char *name)
 {
     cg_say(&check->finding->fixes,
            "pass a valid %s; if it comes from an earlier call, check that call's status", name);
@@ -23,7 +23,7 @@ static bool null_argument(const struct cg_check *check)
             param->type.kind == CG_DESCRIPTOR || param->role == CG_ROLE_OUTPUT ||
             (param->role == CG_ROLE_INPUT && (int64_t)check->call->words[param->count.param] > 0);
         if (needed && !arg.word)
-            return blame_null(check, param->name);
+            return cg_blame_null(check, param->name);
     }
     return false;
 }
@@ -34,7 +34,7 @@ static bool null_handle(const struct cg_check *check)
     struct cg_arg handle = cg_arg_named(check->call, "handle");
     if (!handle.param || handle.word)
         return false;
-    blame_null(check, "handle");
+    cg_blame_null(check, "handle");
     check->finding->confidence = CG_LIKELY;
     return true;
 }
@@ -63,10 +63,10 @@ static bool null_subject(const struct cg_check *check)
     const struct cg_function *function = cg_function_of(check->call);
     struct cg_arg subject = cg_arg_at(check->call, function->subject);
     return function->effect != CG_EFFECT_NONE && !subject.word &&
-           blame_null(check, subject.param->name);
+           cg_blame_null(check, subject.param->name);
 }
 
-static bool unset_descriptor(const struct cg_check *check)
+bool cg_blame_unset(const struct cg_check *check)
 {
     for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
         struct cg_arg arg = cg_arg_at(check->call, i);
@@ -81,7 +81,7 @@ static bool unset_descriptor(const struct cg_check *check)
 }
 
 /* A refused setter can leave anything behind, the old content included. */
-static bool refused_descriptor(const struct cg_check *check)
+bool cg_blame_refused(const struct cg_check *check)
 {
     for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
         struct cg_arg arg = cg_arg_at(check->call, i);
@@ -104,9 +104,11 @@ const struct cg_rule cg_common_rules[] = {
     {"null-argument", SETTERS " " QUERIES " cudnnCreate cudnnCreate*Descriptor", CG_BAD,
      null_argument},
     {"unknown-enum", SETTERS, CG_BAD, unknown_enum},
-    {"unset", QUERIES, CG_BAD, unset_descriptor},
-    {"refused", QUERIES, CG_BAD | CG_UNEVEN, refused_descriptor},
+    {"unset", QUERIES, CG_BAD, cg_blame_unset},
+    {"refused", QUERIES, CG_BAD | CG_UNEVEN, cg_blame_refused},
     {"null-argument", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, null_subject},
+    {"unknown-enum", "cudnnBatchNormalization* cudnnSoftmax* cudnnConvolution*", CG_BAD | CG_UNEVEN,
+     unknown_enum},
     {"null-handle", "cudnn*", CG_BAD | CG_UNEVEN, null_handle},
     {"unknown-enum", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, unknown_enum_elsewhere},
     {0},

@@ -1,48 +1,119 @@
 #include "diagnose/diagnose.h"
 
 #include "diagnose/advice.h"
+#include "diagnose/ending.h"
+#include "record/describe.h"
+
+static const struct cg_attempt *failed_run(const struct cg_search *search)
+{
+    for (const struct cg_attempt *it = search->attempts;
+         it < search->attempts + search->attempt_count; it++)
+        if (cg_classify(it->function, it->status) == CG_STATUS_EXECUTION)
+            return it;
+    return NULL;
+}
+
+static void summarize_unexplained(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_failure *failure = &facts->failure;
+    const struct cg_attempt *attempt = failed_run(&facts->moment.search);
+    const struct cg_function *function = attempt ? attempt->function : failure->function;
+    char how[CG_PATH];
+    if (attempt)
+        CG_FORMAT(how, "%s failed with %s", function->name,
+                  cg_status_name(function, attempt->status));
+    else if (function && failure->kind == CG_CALL_FAILED)
+        CG_FORMAT(how, "%s failed with %s", function->name, cg_status_name_of(failure));
+    else if (function && failure->kind == CG_CALL_CRASHED)
+        CG_FORMAT(how, "the process crashed with %s inside %s",
+                  cg_signal_name(facts->ending.signal), function->name);
+    else if (failure->kind == CG_NO_PLAN)
+        CG_COPY(how, "cuDNN's heuristics led to no plan");
+    else if (function)
+        CG_FORMAT(how, "the process was ended inside %s", function->name);
+    else
+        CG_FORMAT(how, "%s did not load", cg_base_name(failure->load.file));
+    cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN, "%s, and no rule says why", how);
+}
 
 static void leave_unexplained(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_failure *failure = &facts->failure;
     const struct cg_function *function = failure->function;
-    if (function && failure->kind == CG_CALL_FAILED) {
-        cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN, "%s failed with %s, and no rule says why",
-                    function->name, cg_status_name(function, failure->status));
-    } else if (function) {
-        cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN,
-                    "the process was ended inside %s, and no rule says why", function->name);
-    } else {
-        cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN, "%s did not load, and no rule says why",
-                    cg_base_name(failure->load.file));
-    }
+    summarize_unexplained(facts, finding);
     cg_say_load_error(facts, finding);
     cg_say_file(finding, &facts->cudnn);
     cg_say_file(finding, &facts->runtime);
     cg_say_driver(facts, finding);
+    if (facts->device.arch)
+        cg_say(&finding->evidence, "the device is GPU %d (%s)", facts->device.ordinal,
+               CG_GPU_TITLE(facts));
+    cg_say_framework(facts, finding);
     if (cg_status_of(failure) == CG_STATUS_BAD_PARAM)
         cg_say(&finding->ruled_out, "a missing library or driver: cuDNN refused an argument, by a "
                                     "rule that we do not know");
     else if (facts->driver.cuda && !finding->ruled_out.length)
         cg_say(&finding->ruled_out, "a missing or stub driver");
-    else if (failure->kind == CG_CALL_FAILED && !finding->ruled_out.length)
+    else if (function && failure->kind == CG_CALL_FAILED && !finding->ruled_out.length)
         cg_say(&finding->ruled_out, "a missing %s: it is loaded, and has this function",
-               function ? cg_library_title(cg_family_of(function)->library) : "library");
+               cg_library_title(cg_family_of(function)->library));
 
-    if (function && cg_family_of(function)->library == CG_CUDNN &&
-        cg_family_of(function)->major >= 9)
+    if (cg_is_in_cudnn(failure) && cg_family_of(function)->major >= 9 && !*facts->moment.cudnn_says)
         cg_say(&finding->fixes, "have cuDNN name the check that failed: CUDNN_LOGLEVEL_DBG=1");
     cg_say(&finding->fixes, "see the calls that led here: CUDNNGUARD_LOG=calls");
 }
 
+/* What a framework throws away before it says that it found no engine. */
+static void say_search(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_search *search = &facts->moment.search;
+    char storage[400];
+    struct cg_buffer operation = CG_FIXED(storage);
+    if (!search->queries)
+        return;
+    if (!cg_is_in_cudnn(&facts->failure) && cg_add_operation(&operation, facts->moment.query))
+        cg_say(&finding->evidence, "the search was for the %s", storage);
+    cg_say(&finding->evidence,
+           "cuDNN's heuristics offered %d configuration%s, and %d became a plan", search->offered,
+           search->offered == 1 ? "" : "s", search->built);
+    for (const struct cg_attempt *it = search->attempts;
+         it < search->attempts + search->attempt_count; it++)
+        cg_say(&finding->evidence, "  %d of %s -> %s", it->count, it->function->name,
+               cg_status_name(it->function, it->status));
+}
+
+/* Set-up first, then the context's health, memory, the arguments, versions and known defects. */
+static const struct {
+    bool (*explain)(const struct cg_facts *facts, struct cg_finding *finding);
+    bool of_machine;
+} families[] = {
+    {cg_diagnose_crash, false},       {cg_diagnose_mixed, true},
+    {cg_diagnose_missing, true},      {cg_diagnose_version, true},
+    {cg_diagnose_fork, true},         {cg_diagnose_cudnn_too_new, true},
+    {cg_diagnose_driver, true},       {cg_diagnose_device, false},
+    {cg_diagnose_launch, false},      {cg_diagnose_fault, true},
+    {cg_diagnose_memory, false},      {cg_diagnose_arguments, false},
+    {cg_diagnose_architecture, true}, {cg_diagnose_pairing, true},
+    {cg_diagnose_defect, true},       {cg_diagnose_engine, false},
+    {cg_diagnose_ending, false},
+};
+
 void cg_diagnose(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    static bool (*const families[])(const struct cg_facts *, struct cg_finding *) = {
-        cg_diagnose_mixed,  cg_diagnose_missing,   cg_diagnose_version,
-        cg_diagnose_driver, cg_diagnose_arguments,
-    };
-    for (size_t i = 0; i < CG_COUNT(families); i++)
-        if (families[i](facts, finding))
-            return;
-    leave_unexplained(facts, finding);
+    size_t i = 0;
+    while (i < CG_COUNT(families) && !families[i].explain(facts, finding))
+        i++;
+    if (i < CG_COUNT(families))
+        finding->of_machine = families[i].of_machine;
+    else
+        leave_unexplained(facts, finding);
+    if (finding->code != CG_KERNEL_FAULT)
+        say_search(facts, finding);
+    if (*facts->moment.cudnn_says)
+        cg_say(&finding->evidence, "cuDNN says: %s", facts->moment.cudnn_says);
+    if (*facts->failure.reported && finding->code != CG_NO_CUDA_FAILURE)
+        cg_say(&finding->evidence,
+               "the exception tells of \"%s\", from a call that the shim does not watch",
+               facts->failure.reported);
+    cg_tie_to_ending(facts, finding);
 }

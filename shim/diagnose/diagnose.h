@@ -7,10 +7,26 @@
 /* Fills a zeroed finding, with CG_UNEXPLAINED if no rule fits. */
 void cg_diagnose(const struct cg_facts *facts, struct cg_finding *finding);
 
+/* Fills a zeroed note on a mismatch that did not cause the failure. False if there is none. */
+bool cg_diagnose_aside(const struct cg_facts *facts, const struct cg_finding *cause,
+                       struct cg_finding *note);
+
 /* The families of rules, in the order that they are tried. Each returns false, and writes at most
  * `ruled_out`, if it cannot explain the failure. */
+bool cg_diagnose_crash(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_mixed(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_version(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_fork(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_cudnn_too_new(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_driver(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_device(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_launch(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_fault(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_memory(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_arguments(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_architecture(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_pairing(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_defect(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_engine(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_ending(const struct cg_facts *facts, struct cg_finding *finding);

@@ -1,5 +1,5 @@
-/* driver-missing, driver-stub, driver-too-old and no-device. Status 35 stands for the first three
- * and cudnnCreate has one status for all four, so the rules go by the driver that was loaded. */
+/* The driver-* codes and no-device. Status 35 stands for three of them and cudnnCreate has one
+ * status for all, so the rules go by the driver that was loaded. */
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
 #include "support/version.h"
@@ -17,7 +17,18 @@ static const struct requirement {
 
 static bool failed_in_cudnn(const struct cg_facts *facts)
 {
-    return facts->failure.function && cg_family_of(facts->failure.function)->library == CG_CUDNN;
+    return cg_is_in_cudnn(&facts->failure);
+}
+
+/* What the driver answered, where cudnnCreate hides it. */
+static int driver_answer(const struct cg_facts *facts)
+{
+    return failed_in_cudnn(facts) ? facts->driver.start_status : facts->failure.status;
+}
+
+static enum cg_status_class driver_status(const struct cg_facts *facts)
+{
+    return cg_classify(cg_driver_stand_in(), driver_answer(facts));
 }
 
 static void say_caller_library(const struct cg_facts *facts, struct cg_finding *finding)
@@ -70,7 +81,10 @@ static bool explain_missing(const struct cg_facts *facts, struct cg_finding *fin
 {
     const struct cg_file *file = &facts->driver.file;
     bool on_path = *file->path && !file->unusable && facts->failure.kind != CG_LOAD_FAILED;
-    if (file->loaded || on_path || cg_status_of(&facts->failure) == CG_STATUS_NO_DEVICE)
+    /* Any other status comes from a driver. */
+    bool answered = driver_status(facts) != CG_STATUS_OK &&
+                    driver_status(facts) != CG_STATUS_DRIVER_INSUFFICIENT;
+    if (file->loaded || on_path || answered)
         return false;
     cg_conclude(finding, CG_DRIVER_MISSING, CG_PROVEN, "%s",
                 facts->install.container
@@ -140,7 +154,7 @@ static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *f
 {
     const struct cg_driver *driver = &facts->driver;
     const char *visible = facts->visible_devices;
-    if (!driver->sees_no_device && cg_status_of(&facts->failure) != CG_STATUS_NO_DEVICE)
+    if (driver_status(facts) != CG_STATUS_NO_DEVICE)
         return false;
     /* The list ends at its first invalid entry. */
     bool hides_all =
@@ -156,7 +170,7 @@ static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *f
     if (facts->devices_restricted && !hides_all)
         cg_say(&finding->evidence,
                "CUDA_VISIBLE_DEVICES is '%s', and hides any GPU that it does not list", visible);
-    if (facts->devices_restricted && driver->device_nodes)
+    if (facts->devices_restricted)
         cg_say(&finding->fixes, "let the program see every GPU: unset CUDA_VISIBLE_DEVICES");
     if (driver->device_nodes)
         cg_say(&finding->fixes, "check that this job was given a GPU: nvidia-smi -L");
@@ -167,12 +181,102 @@ static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *f
     return true;
 }
 
+static bool releases_differ(const struct cg_driver *driver)
+{
+    return *driver->release && *driver->module_release &&
+           !cg_equal(driver->release, driver->module_release);
+}
+
+static bool did_not_start(const struct cg_facts *facts)
+{
+    enum cg_status_class status = driver_status(facts);
+    const struct cg_function *function = facts->failure.function;
+    return (status == CG_STATUS_UNKNOWN || status == CG_STATUS_NOT_STARTED) &&
+           (!facts->device.count || (function && cg_equal(function->name, "cudaGetDeviceCount")));
+}
+
+static void say_start_failure(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (failed_in_cudnn(facts))
+        cg_say(&finding->evidence, "asked directly, the driver answers %s (%d)",
+               cg_status_name(cg_driver_stand_in(), driver_answer(facts)), driver_answer(facts));
+    cg_say_driver(facts, finding);
+    if (*facts->driver.module_release)
+        say_kernel_side(&facts->driver, finding);
+    cg_say(&finding->ruled_out, "CUDA, cuDNN and the framework: reinstalling them will not help");
+}
+
+static bool explain_mismatch(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_driver *driver = &facts->driver;
+    bool told = driver_status(facts) == CG_STATUS_DRIVER_MISMATCH;
+    bool refused =
+        told && strstr(cg_status_name(cg_driver_stand_in(), driver_answer(facts)), "Compat");
+    /* A forward-compatibility driver is meant to be newer than the kernel module. */
+    bool compat = refused || cg_is_driver_stand_in(&driver->file);
+    if (!told && (compat || !releases_differ(driver) || !did_not_start(facts)))
+        return false;
+    if (refused)
+        cg_conclude(finding, CG_DRIVER_MISMATCH, CG_PROVEN,
+                    "a forward-compatibility driver is loaded, and this GPU does not allow one");
+    else if (releases_differ(driver))
+        cg_conclude(finding, CG_DRIVER_MISMATCH, told ? CG_PROVEN : CG_LIKELY,
+                    "the driver library is version %s, but its kernel module is %s",
+                    driver->release, driver->module_release);
+    else
+        cg_conclude(finding, CG_DRIVER_MISMATCH, CG_PROVEN,
+                    "the driver library and its kernel module are of different versions");
+    say_start_failure(facts, finding);
+    const struct cg_file *own = real_driver_nearby(facts);
+    if (compat && own)
+        cg_fix_by_path(finding, "use the machine's own driver, which this one hides", own->path);
+    else if (compat)
+        cg_say(&finding->fixes,
+               "take %.*s out of LD_LIBRARY_PATH and ld.so.conf, so that the machine's own driver "
+               "loads",
+               *driver->file.path ? cg_folder_length(driver->file.path) : CG_NAME,
+               *driver->file.path ? driver->file.path : "the compat folder");
+    if (compat)
+        cg_say(&finding->fixes, "have the machine's driver updated (needs root)");
+    else
+        cg_say(&finding->fixes,
+               "reboot: after an update of the driver, the old module stays loaded until then");
+    if (!compat && facts->install.container)
+        cg_say(
+            &finding->fixes,
+            "if the image brings a libcuda of its own, remove that and let the host's be mounted");
+    return true;
+}
+
+static bool explain_state(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (driver_status(facts) == CG_STATUS_DRIVER_NOT_READY) {
+        cg_conclude(finding, CG_DRIVER_STATE, CG_PROVEN,
+                    "the driver is installed, but a service that it needs is not running: usually "
+                    "the fabric manager");
+        cg_say(&finding->fixes, "have nvidia-fabricmanager of the driver's exact version installed "
+                                "and started (needs root): "
+                                "sudo systemctl start nvidia-fabricmanager");
+    } else if (did_not_start(facts) && !facts->process.forked) {
+        cg_conclude(finding, CG_DRIVER_STATE, CG_LIKELY,
+                    "the driver is installed, but it does not start, as happens after a suspend");
+        cg_say(&finding->fixes, "with no CUDA program running, reload its module (needs root): "
+                                "sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm");
+        cg_say(&finding->fixes, "reboot");
+    } else {
+        return false;
+    }
+    say_start_failure(facts, finding);
+    return true;
+}
+
 bool cg_diagnose_driver(const struct cg_facts *facts, struct cg_finding *finding)
 {
     if (!cg_concerns_driver(&facts->failure))
         return false;
     if (explain_stub(facts, finding) || explain_missing(facts, finding) ||
-        explain_too_old(facts, finding) || explain_no_device(facts, finding))
+        explain_too_old(facts, finding) || explain_no_device(facts, finding) ||
+        explain_mismatch(facts, finding) || explain_state(facts, finding))
         return true;
     if (facts->driver.cuda && needed_cuda(facts))
         cg_say(&finding->ruled_out, "a missing, stub or outdated driver");

@@ -1,53 +1,37 @@
 #include "diagnose/routine.h"
 
+#include "diagnose/exception.h"
 #include "record/shapes.h"
-#include "support/version.h"
 
-#include <fnmatch.h>
 #include <signal.h>
-#include <strings.h>
 
 /* With no exception to read, only nearness in time ties an ending to a held failure. */
 #define RECENT_SECONDS 2.0
 
 /* Mostly from PyTorch's c10/cuda and aten/src/ATen/native/cudnn, Paddle's conv_cudnn_v7.h, and
  * NVIDIA's cudnn-frontend. */
-static const struct {
-    const char *function, *status;
+static const struct routine_call {
+    const char *functions, *status;
+    enum {
+        PROBE, /* The program can do without it. */
+        RETRY, /* It cannot, so it tries again or in another way. */
+    } kind;
 } routine_calls[] = {
-    /* Is there a GPU? */
-    {"cudaGetDevice*", "*"},
-    {"cudaDeviceGet*", "*"},
-    {"cuda*GetVersion", "*"},
-    {"cudaGetDriverEntryPoint*", "*"},
-    {"cudaGetExportTable", "*"},
-    {"cudaPointerGetAttributes", "*"},
-    {"cudaFuncGetAttributes", "*"},
-    {"cudaProfiler*", "*"},
-    {"__cudaGetKernel", "*"},
+    /* Is there a GPU, and what can it do? */
+    {"cudaGetDevice* cudaDeviceGet* cuda*GetVersion cudaGetDriverEntryPoint* cudaGetExportTable",
+     "*", PROBE},
+    {"cudaPointerGetAttributes cudaFuncGetAttributes cudaProfiler* __cudaGetKernel", "*", PROBE},
     /* These repeat a failure that was seen already, or one that we cannot see. */
-    {"cudaGetLastError", "*"},
-    {"cudaPeekAtLastError", "*"},
-    /* Retried, or ignored. */
-    {"cuda*", "cudaErrorMemoryAllocation"},
-    {"*", "cudaErrorCudartUnloading"},
-    {"*", "cudaErrorPeerAccess*"},
-    {"*", "cudaErrorTooManyPeers"},
-    {"cudaHostRegister", "*"},
-    {"cudaHostUnregister", "*"},
-    {"cudaHostGet*", "*"},
-    {"cudaGraphExecUpdate", "*"},
-    {"cudaGraph*NodeGetParams", "*"},
-    {"cudaStreamIsCapturing*", "*"},
+    {"cudaGetLastError cudaPeekAtLastError", "*", PROBE},
+    /* Ignored. */
+    {"*", "cudaErrorCudartUnloading cudaErrorPeerAccess* cudaErrorTooManyPeers", PROBE},
+    {"cudaHostRegister cudaHostUnregister cudaHostGet*", "*", PROBE},
+    {"cudaGraphExecUpdate cudaGraph*NodeGetParams cudaStreamIsCapturing*", "*", PROBE},
+    {"cuda*", "cudaErrorMemoryAllocation", RETRY},
     /* The search for an algorithm or a plan, in which the next candidate follows. */
-    {"cudnnBackend*", "*"},
-    {"cudnnFind*", "*"},
-    {"cudnnGet*Algorithm*", "*"},
-    {"cudnnGet*WorkspaceSize*", "*"},
-    {"cudnnConvolution*", "*"},
-    {"cudnnMakeFusedOpsPlan", "*"},
-    {"cudnn*PersistentRNNPlan", "*"},
-    {"cudnnBuildRNNDynamic", "*"},
+    {"cudnnBackend* cudnnFind* cudnnGet*Algorithm* cudnnGet*WorkspaceSize* cudnnConvolution*", "*",
+     RETRY},
+    {"cudnnMakeFusedOpsPlan cudnn*PersistentRNNPlan cudnnBuildRNNDynamic", "*", PROBE},
 };
 
 /* No search builds a malformed tensor or convolution on purpose. */
@@ -60,128 +44,141 @@ static bool finalizes_plain_descriptor(const struct cg_call *call)
             cg_equal(type, "CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR"));
 }
 
-const struct cg_function *cg_superseding_function(const struct cg_failure *failure)
+const struct cg_function *cg_goal_of(const struct cg_facts *facts)
 {
-    const struct cg_function *function = failure->call ? failure->function : NULL;
-    /* A search for a plan has worked only once a plan runs. */
-    return function && cg_starts(function->name, "cudnnBackend")
-               ? cg_function_named(cg_family_of(function), "cudnnBackendExecute")
-               : function;
+    static const struct {
+        const char *functions, *goal;
+    } goals[] = {
+        {"cudnnBackend*", "cudnnBackendExecute"},
+        {"cudnn*ConvolutionBackwardData*", "cudnnConvolutionBackwardData"},
+        {"cudnn*ConvolutionBackwardFilter*", "cudnnConvolutionBackwardFilter"},
+        {"cudnn*Convolution*Forward*", "cudnnConvolutionForward"},
+    };
+    const struct cg_call *call = cg_operation_call(facts);
+    for (size_t i = 0; call && i < CG_COUNT(goals); i++)
+        if (cg_name_fits(goals[i].functions, cg_function_of(call)->name))
+            return cg_function_named(cg_family_of(cg_function_of(call)), goals[i].goal);
+    return NULL;
 }
 
-bool cg_is_routine(const struct cg_failure *failure)
+bool cg_supersedes(const struct cg_function *function, const struct cg_facts *facts)
 {
+    /* Many attributes are read on the way to no plan, and a second read of the last error always
+     * succeeds. */
+    bool by_itself = facts->failure.call && function == facts->failure.function &&
+                     !cg_name_fits("cudnnBackend?etAttribute cuda*LastError", function->name);
+    return by_itself || function == cg_goal_of(facts) ||
+           (facts->failure.kind == CG_NO_PLAN && function->duty == CG_DUTY_FINALIZES);
+}
+
+bool cg_is_cleanup(const struct cg_function *function)
+{
+    return cg_name_fits(
+        "*Destroy* *Free* *Error* *Version cudaDeviceReset __cuda*egister* cudaGetDevice* "
+        "cudnnGetProperty cudaMemGetInfo",
+        function->name);
+}
+
+static const struct routine_call *row_of(const struct cg_failure *failure)
+{
+    for (const struct routine_call *it = routine_calls;
+         it < routine_calls + CG_COUNT(routine_calls); it++)
+        if (cg_name_fits(it->functions, failure->function->name) &&
+            cg_name_fits(it->status, cg_status_name_of(failure)))
+            return it;
+    return NULL;
+}
+
+bool cg_is_routine(const struct cg_failure *failure, const struct cg_finding *finding)
+{
+    if (finding->code == CG_KERNEL_FAULT)
+        return false;
     if (failure->kind != CG_CALL_FAILED)
-        return failure->kind == CG_LOAD_FAILED || failure->kind == CG_LOOKUP_FAILED;
+        return failure->kind == CG_LOAD_FAILED || failure->kind == CG_LOOKUP_FAILED ||
+               failure->kind == CG_NO_PLAN;
     enum cg_status_class class = cg_status_of(failure);
     if (class == CG_STATUS_PART_MISMATCH || (class == CG_STATUS_BAD_PARAM && failure->call &&
                                              finalizes_plain_descriptor(failure->call)))
         return false;
-    const struct cg_function *function = failure->function;
-    const char *status = cg_status_name(function, failure->status);
-    for (size_t i = 0; i < CG_COUNT(routine_calls); i++)
-        if (fnmatch(routine_calls[i].function, function->name, 0) == 0 &&
-            fnmatch(routine_calls[i].status, status, 0) == 0)
-            return true;
-    return false;
+    /* Where the shapes do not fit together, no other candidate can do better. */
+    if (finding->code == CG_BAD_PARAM && finding->confidence == CG_PROVEN && finding->rule &&
+        !cg_equal(finding->rule, "workspace"))
+        return false;
+    return row_of(failure);
 }
 
-static bool reports_cuda_failure(const struct cg_ending *ending)
+static bool is_probe(const struct cg_failure *failure)
 {
-    /* These are bugs of the program, whatever their text holds. */
-    static const char *const own_faults[] = {
-        "AttributeError", "NameError",         "KeyError",
-        "TypeError",      "FileNotFoundError", "ModuleNotFoundError",
-    };
-    /* Not the word alone: PyTorch lists CUDA among its backends in many unrelated errors. */
-    static const char *const phrases[] = {
-        "NVIDIA driver",
-        "CUDA driver",
-        "CUDA error",
-        "CUDA runtime error",
-        "CUDA failure",
-        "CUDA initialization",
-        "CUDA is not available",
-        "CUDA not available",
-        "CUDA unavailable",
-        "cuda.is_available",
-        "no CUDA",
-        "no GPU",
-        "requires CUDA",
-        "requires a GPU",
-        "CUDA out of memory",
-        "cudaError",
-        "CUDA_ERROR_",
-        "cuDNN error",
-        "CUDNN_STATUS_",
-        "load cuDNN",
-        "DNN library",
-        "unable to find an engine",
-        "valid cuDNN algorithm",
-    };
-    for (size_t i = 0; i < CG_COUNT(own_faults); i++)
-        if (cg_equal(ending->exception_type, own_faults[i]))
-            return false;
-    for (size_t i = 0; i < CG_COUNT(phrases); i++)
-        if (strcasestr(ending->exception_text, phrases[i]))
-            return true;
-    return false;
+    const struct routine_call *row = failure->kind == CG_CALL_FAILED ? row_of(failure) : NULL;
+    return row ? row->kind == PROBE : failure->kind != CG_NO_PLAN;
 }
 
-/* A program that makes the call itself answers a failure by exiting. A framework would have raised
+/* A program that makes a probe itself answers a failure by exiting. A framework would have raised
  * an exception, had the failure stopped it. */
-static enum cg_fit fit_by_time(const struct cg_held *held, const struct cg_ending *ending)
+static enum cg_fit fit_by_time(const struct cg_held *held, const struct cg_failure *failure,
+                               const struct cg_ending *ending)
 {
-    return ending->python && !held->by_script ? CG_FIT_POSSIBLE : CG_FIT_CAUSE;
+    bool probe = is_probe(failure);
+    if (held->superseded || (probe && held->went_on))
+        return CG_FIT_NONE;
+    return probe && ending->python && !held->by_script ? CG_FIT_POSSIBLE : CG_FIT_CAUSE;
 }
 
-static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_ending *ending,
-                                  bool recent)
+static bool is_named(const struct cg_held *held, const struct cg_facts *facts,
+                     const struct cg_ending *ending)
 {
+    const struct cg_failure *failure = &facts->failure;
+    const char *status = cg_status_name_of(failure);
+    bool searching = cg_goal_of(facts);
     if (strstr(ending->exception_text, held->subject))
-        return CG_FIT_CAUSE;
+        return !failure->call || !cg_is_own_fault(ending);
+    return cg_reports_cuda_failure(ending) &&
+           ((*status && strstr(ending->exception_text, status)) ||
+            (searching && cg_speaks_of(ending, CG_STATUS_NOT_SUPPORTED)) ||
+            (cg_status_of(failure) != CG_STATUS_NOT_SUPPORTED &&
+             cg_speaks_of(ending, cg_status_of(failure))));
+}
+
+static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_facts *facts,
+                                  const struct cg_ending *ending, bool recent)
+{
+    bool named = is_named(held, facts, ending);
+    if (held->superseded)
+        return named && recent ? CG_FIT_DESPITE : CG_FIT_NONE;
+    if (named)
+        return CG_FIT_NAMED;
     /* A machine with no usable GPU stays so, but a failed look-up or plan is soon irrelevant. */
-    if (reports_cuda_failure(ending) && (held->of_driver || recent))
+    bool lasts = cg_concerns_driver(&facts->failure);
+    bool plausible =
+        recent && !cg_names_other_library(ending) && !(is_probe(&facts->failure) && held->went_on);
+    if (cg_reports_cuda_failure(ending) && (lasts || plausible))
         return CG_FIT_CAUSE;
     bool bare_assertion =
         cg_equal(ending->exception_type, "AssertionError") && !*ending->exception_text;
-    return bare_assertion && recent ? fit_by_time(held, ending) : CG_FIT_NONE;
+    return bare_assertion && recent ? fit_by_time(held, &facts->failure, ending) : CG_FIT_NONE;
 }
 
-enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_ending *ending)
+enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_facts *facts,
+                           const struct cg_ending *ending)
 {
     bool recent = ending->time - held->time < RECENT_SECONDS;
-    if (ending->null_call && held->kind == CG_LOOKUP_FAILED)
+    if (ending->null_call && facts->failure.kind == CG_LOOKUP_FAILED)
         return recent ? CG_FIT_CAUSE : CG_FIT_POSSIBLE;
     if (*ending->exception_type)
-        return fits_exception(held, ending, recent);
-    if (!recent || ending->from_outside || ending->signal == SIGSEGV)
+        return fits_exception(held, facts, ending, recent);
+    if (!recent || ending->from_outside)
         return CG_FIT_NONE;
-    return fit_by_time(held, ending);
+    enum cg_fit fit = fit_by_time(held, &facts->failure, ending);
+    /* A crash has many causes; using what a failed allocation did not return is one. */
+    if (ending->signal && ending->signal != SIGABRT && !ending->in_call)
+        return fit && cg_status_of(&facts->failure) == CG_STATUS_NO_MEMORY ? CG_FIT_POSSIBLE
+                                                                           : CG_FIT_NONE;
+    return fit;
 }
 
-void cg_tie_to_ending(struct cg_finding *finding, enum cg_fit fit, const struct cg_ending *ending)
+bool cg_error_fits_ending(double time, const struct cg_ending *ending)
 {
-    char how[CG_NAME + 32];
-    if (*ending->exception_type)
-        CG_FORMAT(how, "with an uncaught %s", ending->exception_type);
-    else if (ending->null_call)
-        CG_COPY(how, "by calling a NULL function");
-    else if (ending->signal)
-        CG_COPY(how, "by an abort");
-    else
-        CG_FORMAT(how, "with exit status %d", ending->exit_status);
-    if (fit == CG_FIT_POSSIBLE)
-        finding->severity = CG_NOTE;
-    cg_say(&finding->evidence, "the process then ended %s%s", how,
-           fit == CG_FIT_POSSIBLE ? ", which may have another cause" : "");
-}
-
-int cg_version_demanded(const struct cg_ending *ending)
-{
-    /* torch/backends/cudnn/__init__.py */
-    static const char opening[] = "cuDNN version incompatibility";
-    const char *found = strstr(ending->exception_text, opening);
-    found = found ? strchr(found, '(') : NULL;
-    return found ? cg_parse_version(found + 1, NULL) : 0;
+    if (!*ending->exception_type || cg_reports_cuda_failure(ending))
+        return true;
+    return !cg_is_own_fault(ending) && ending->time - time < RECENT_SECONDS;
 }

@@ -5,30 +5,28 @@
 #include "facts/facts.h"
 
 /* Whether to hold a failure silently instead of printing it at once. */
-bool cg_is_routine(const struct cg_failure *failure);
+bool cg_is_routine(const struct cg_failure *failure, const struct cg_finding *finding);
 
-/* The function whose next success shows that a held failure did no harm, or NULL. */
-const struct cg_function *cg_superseding_function(const struct cg_failure *failure);
+/* Whether a later success of `function` shows that a held failure did no harm. Of
+ * cudnnBackendFinalize, only that of a plan counts. */
+bool cg_supersedes(const struct cg_function *function, const struct cg_facts *facts);
+/* The call that a search leads up to, if the failure is a step of one; or NULL. */
+const struct cg_function *cg_goal_of(const struct cg_facts *facts);
 
-/* What is kept of a held failure, beside its finding. */
+/* Whether a call is one that a program also makes while it gives up. */
+bool cg_is_cleanup(const struct cg_function *function);
+
+/* What is known of a held failure, beside its facts. */
 struct cg_held {
-    enum cg_failure_kind kind;
     char subject[CG_NAME]; /* The function, or the file that did not load. */
-    bool of_driver;
     double time;
     bool by_script; /* Through a foreign function interface such as ctypes. */
+    bool superseded;
+    bool went_on; /* The thread has made other calls since, and they succeeded. */
 };
 
-enum cg_fit {
-    CG_FIT_NONE,
-    CG_FIT_POSSIBLE, /* The program may have given up over it, or over anything else. */
-    CG_FIT_CAUSE,
-};
+enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_facts *facts,
+                           const struct cg_ending *ending);
 
-enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_ending *ending);
-
-/* Adds the ending to a held failure's finding, which becomes a note if it is only possible. */
-void cg_tie_to_ending(struct cg_finding *finding, enum cg_fit fit, const struct cg_ending *ending);
-
-/* The cuDNN version in a framework's complaint that it was built for another, or zero. */
-int cg_version_demanded(const struct cg_ending *ending);
+/* Whether an error that was shown at `time` may be why the process ends. */
+bool cg_error_fits_ending(double time, const struct cg_ending *ending);

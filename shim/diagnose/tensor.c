@@ -145,12 +145,7 @@ static void derive_strides(struct cg_tensor *tensor)
 
 static bool is_sound(const struct cg_check *check, struct cg_tensor *tensor)
 {
-    if (!cg_tensor_set_by(check->call, tensor) || tensor->dims.count < 2)
-        return false;
-    for (int i = 0; i < tensor->dims.count; i++)
-        if (tensor->dims.values[i] < 1)
-            return false;
-    return true;
+    return cg_tensor_set_by(check->call, tensor) && cg_is_sound(tensor);
 }
 
 /* The elements from the first to the last. cuDNN 7 also counts a whole stride after the last. */
@@ -219,7 +214,7 @@ const struct cg_rule cg_tensor_rules[] = {
     {"data-type", BOTH, CG_BAD, data_type},
     {"vector-type", "cudnnSetTensor4dDescriptor " FILTERS, CG_BAD, vector_type},
     {"vector-channels", TENSORS, CG_BAD, vector_channels},
-    {"data-type", FILTERS, CG_OTHER, unsigned_vector_filter},
+    {"data-type", FILTERS, CG_FAILED, unsigned_vector_filter},
     {"too-large", TENSORS, CG_BAD | CG_UNSUPPORTED, too_large},
     {"too-large", TENSORS, CG_UNSUPPORTED | CG_UNEVEN, near_too_large},
     {"rank-too-low", TENSORS, CG_BAD | CG_UNSUPPORTED | CG_UNEVEN, channels_last_matrix},

@@ -11,7 +11,7 @@
 #include <glob.h>
 
 /* CUresult values. Stubs older than STUB_LIBRARY answer -1. */
-enum { OLD_STUB = -1, STUB_LIBRARY = 34, NO_DEVICE = 100 };
+enum { OLD_STUB = -1, STUB_LIBRARY = 34 };
 
 struct sighting {
     char path[CG_PATH];
@@ -102,14 +102,22 @@ void cg_find_driver(struct cg_facts *facts, const void *inside)
         globfree(&nodes);
 }
 
-bool cg_driver_sees_no_device(void)
+int cg_driver_start_status(void)
+{
+    int (*start)(unsigned) = (int (*)(unsigned))cg_driver_function("cuInit");
+    if (!start)
+        return 0;
+    struct cg_dl_state state = cg_dl_save();
+    int status = start(0);
+    cg_dl_restore(state);
+    return status;
+}
+
+cg_code cg_driver_function(const char *name)
 {
     struct cg_object object;
     struct cg_symbol symbol;
-    if (!cg_object_named("libcuda", &object) || !cg_object_symbol(&object, "cuInit", NULL, &symbol))
-        return false;
-    struct cg_dl_state state = cg_dl_save();
-    int status = ((int (*)(unsigned))symbol.address)(0);
-    cg_dl_restore(state);
-    return status == NO_DEVICE;
+    return cg_object_named("libcuda", &object) && cg_object_symbol(&object, name, NULL, &symbol)
+               ? (cg_code)symbol.address
+               : NULL;
 }

@@ -11,4 +11,7 @@ void cg_driver_note_closing(void *handle, bool in_call);
 void cg_find_driver(struct cg_facts *facts, const void *inside);
 
 /* Asks cuInit again. Only for a process whose cuDNN has already tried it. */
-bool cg_driver_sees_no_device(void);
+int cg_driver_start_status(void);
+
+/* A function of the driver if that is loaded, or NULL. */
+cg_code cg_driver_function(const char *name);

@@ -1,14 +1,64 @@
 /* Questions that gathering and diagnosis both ask of the facts. */
 #include "facts/facts.h"
 
+static const struct cg_function *status_giver(const struct cg_failure *failure)
+{
+    bool of_driver = failure->kind == CG_FAULT_FOUND || failure->kind == CG_REPORTED;
+    return of_driver                         ? cg_driver_stand_in()
+           : failure->kind == CG_CALL_FAILED ? failure->function
+                                             : NULL;
+}
+
 enum cg_status_class cg_status_of(const struct cg_failure *failure)
 {
-    return failure->kind == CG_CALL_FAILED ? cg_classify(failure->function, failure->status)
-                                           : CG_STATUS_OK;
+    if (failure->kind == CG_NO_PLAN)
+        return CG_STATUS_NOT_SUPPORTED;
+    return status_giver(failure) ? cg_classify(status_giver(failure), failure->status)
+                                 : CG_STATUS_OK;
+}
+
+const char *cg_status_name_of(const struct cg_failure *failure)
+{
+    return status_giver(failure) ? cg_status_name(status_giver(failure), failure->status) : "";
+}
+
+bool cg_is_in_cudnn(const struct cg_failure *failure)
+{
+    return failure->function && cg_family_of(failure->function)->library == CG_CUDNN;
+}
+
+bool cg_saw(const struct cg_facts *facts, enum cg_status_class status)
+{
+    const struct cg_search *search = &facts->moment.search;
+    for (int i = 0; i < search->attempt_count; i++)
+        if (cg_classify(search->attempts[i].function, search->attempts[i].status) == status)
+            return true;
+    return cg_status_of(&facts->failure) == status;
+}
+
+const struct cg_call *cg_operation_call(const struct cg_facts *facts)
+{
+    return cg_is_in_cudnn(&facts->failure) ? facts->failure.call : facts->moment.query;
+}
+
+bool cg_concerns_context(const struct cg_failure *failure)
+{
+    enum cg_status_class status = cg_status_of(failure);
+    if (failure->kind == CG_REPORTED || status == CG_STATUS_FAULT ||
+        status == CG_STATUS_NO_MEMORY || status == CG_STATUS_UNKNOWN)
+        return true;
+    if (!cg_is_in_cudnn(failure) || status == CG_STATUS_OK || status == CG_STATUS_BAD_PARAM)
+        return false;
+    return cg_param_index(failure->function, "handle") >= 0 ||
+           cg_starts(failure->function->name, "cudnnBackend");
 }
 
 bool cg_concerns_driver(const struct cg_failure *failure)
 {
+    static const unsigned statuses =
+        1U << CG_STATUS_DRIVER_STUB | 1U << CG_STATUS_DRIVER_INSUFFICIENT |
+        1U << CG_STATUS_NO_DEVICE | 1U << CG_STATUS_DRIVER_MISMATCH |
+        1U << CG_STATUS_DRIVER_NOT_READY | 1U << CG_STATUS_NOT_STARTED | 1U << CG_STATUS_UNKNOWN;
     enum cg_status_class status = cg_status_of(failure);
     /* Elsewhere NOT_INITIALIZED is about a descriptor. */
     if (status == CG_STATUS_NOT_INITIALIZED)
@@ -16,8 +66,7 @@ bool cg_concerns_driver(const struct cg_failure *failure)
     /* That one fixed path leads nowhere says nothing about the driver. */
     const struct cg_load_error *load = &failure->load;
     const char *name = load->kind == CG_LOAD_NOT_FOUND ? load->file : cg_base_name(load->file);
-    return status == CG_STATUS_DRIVER_STUB || status == CG_STATUS_DRIVER_INSUFFICIENT ||
-           status == CG_STATUS_NO_DEVICE ||
+    return statuses & 1U << status ||
            (failure->kind == CG_LOAD_FAILED && cg_equal(name, "libcuda.so.1"));
 }
 

@@ -1,9 +1,11 @@
 /* Everything that a diagnosis may rest on. Plain data: the rules read nothing else. */
 #pragma once
 
-#include "record/call.h"
+#include "facts/ending.h"
+#include "facts/gpu.h"
+#include "record/recent.h"
+#include "record/searches.h"
 
-#define CG_NAME 128
 #define CG_MOST_PARTS 10
 #define CG_MOST_NEARBY 12
 
@@ -24,6 +26,11 @@ enum cg_failure_kind {
     CG_LOOKUP_FAILED, /* dlsym, likewise. */
     CG_LOAD_FAILED,   /* dlopen, or the loader at start-up. */
     CG_BUILD_REFUSED, /* A framework compared cuDNN's version with the one it was built for. */
+    CG_CALL_CRASHED,  /* A signal such as SIGSEGV arose inside the call. */
+    CG_NO_PLAN,       /* The call is a query of the heuristics, and no plan came of it. */
+    CG_FAULT_FOUND,   /* By our own wait after the call, or with no call before a launch. */
+    CG_REPORTED,      /* An exception tells of a CUDA failure that no watched call returned. */
+    CG_OTHER_ENDING,  /* The process failed, and nothing points to CUDA. */
 };
 
 /* What the loader's message says. */
@@ -43,7 +50,9 @@ struct cg_failure {
     enum cg_failure_kind kind;
     const struct cg_function *function; /* For a look-up: in the oldest major that has it. */
     const struct cg_call *call;         /* NULL if no call was made. */
-    int status;
+    int status;                         /* With no function, the runtime's. */
+    cg_word crash_address;
+    char reported[64]; /* The status, or the phrase, that the exception holds. */
     struct cg_load_error load;
     int built_for; /* The cuDNN version that the framework asks for. */
 };
@@ -63,7 +72,7 @@ struct cg_driver {
     struct cg_file file; /* `loaded` also if a runtime tried it and unloaded it again. */
     int cuda;            /* The newest CUDA version that it supports. */
     char release[32];    /* "575.57.08" */
-    bool sees_no_device; /* cuInit says so. */
+    int start_status;    /* What cuInit says when asked again; zero if it was not. */
     /* Each of these two is also absent where the GPU works, as under WSL2. */
     char module_release[32];
     bool device_nodes;
@@ -73,6 +82,30 @@ struct cg_install {
     enum { CG_SYSTEM, CG_PIP, CG_CONDA } kind;
     char prefix[CG_PATH]; /* Of the environment that the program is in. */
     bool container;
+    char framework[32], framework_version[32]; /* Each is empty if unknown. */
+    char installer[16];                        /* Of the framework: "pip", "uv" or "conda". */
+};
+
+/* What may differ each time that one call fails in one way. */
+struct cg_moment {
+    struct cg_context context;
+    char cudnn_says[512]; /* cudnnGetLastErrorString, if this call left it. */
+    int64_t workspace;    /* What cuDNN asks for the failed convolution, or zero. */
+    struct cg_search search;
+    const struct cg_call *query; /* The search's last, which holds its operation; or NULL. */
+    struct cg_recent_call calls[CG_RECENT_CALLS];
+    int call_count;
+};
+
+struct cg_process {
+    bool forked;                       /* This is a child of fork, with no exec since. */
+    bool has_forked;                   /* After `started_by`. */
+    char started_by[CG_FUNCTION_NAME]; /* The call that started CUDA, here or in the parent. */
+    bool syncs;                        /* CUDNNGUARD_SYNC is on. */
+    int processes_here;                /* LOCAL_WORLD_SIZE, or zero. */
+    /* Only for an ending that no watched call explains: */
+    char unwatched[CG_NAME]; /* The loaded libraries that use the GPU behind our back. */
+    int held, errors;        /* Routine failures, and errors that were shown. */
 };
 
 struct cg_facts {
@@ -89,10 +122,35 @@ struct cg_facts {
     struct cg_install install;
     bool devices_restricted;
     char visible_devices[CG_NAME]; /* CUDA_VISIBLE_DEVICES, if `devices_restricted`. */
+    bool jit_disabled;             /* CUDA_DISABLE_PTX_JIT */
+    struct cg_process process;
+    struct cg_moment moment;
+    struct cg_device device;
+    struct cg_request launch;
+    struct cg_suspects suspects;
+    struct cg_ending ending; /* Zero while the process lives. */
+    enum cg_fit fit;         /* How the ending bears on a failure that was held. */
+    /* The failed kernel's own module, and cuDNN's part that has code for every GPU it supports. */
+    struct cg_gpu_code kernel_code, cudnn_code;
+    int library_count;
+    struct cg_gpu_code libraries[CG_MOST_LIBRARIES];
 };
 
-/* CG_STATUS_OK unless a call returned the failure. */
+/* CG_STATUS_OK for a failure that has no status. */
 enum cg_status_class cg_status_of(const struct cg_failure *failure);
+
+const char *cg_status_name_of(const struct cg_failure *failure);
+
+bool cg_is_in_cudnn(const struct cg_failure *failure);
+
+/* Whether the failure, or an earlier step of its search, had such a status. */
+bool cg_saw(const struct cg_facts *facts, enum cg_status_class status);
+
+/* The call that says what cuDNN was to compute; NULL if cuDNN has no part in the failure. */
+const struct cg_call *cg_operation_call(const struct cg_facts *facts);
+
+/* Whether the device's state can be the cause, so that it is worth reading at every repeat. */
+bool cg_concerns_context(const struct cg_failure *failure);
 
 /* Whether the failure is of a kind that the driver can cause. */
 bool cg_concerns_driver(const struct cg_failure *failure);
@@ -102,14 +160,3 @@ const struct cg_part *cg_part_of_function(const struct cg_facts *facts);
 
 /* The part whose failure to load explains the failure, or NULL. */
 const struct cg_part *cg_broken_part(const struct cg_facts *facts);
-
-/* How the process ends, when it ends badly. */
-struct cg_ending {
-    int exit_status, signal;
-    bool null_call;    /* The signal came from a jump to address zero. */
-    bool from_outside; /* Another process sent the signal. */
-    bool python;
-    char exception_type[CG_NAME]; /* Empty if there was none. */
-    char exception_text[2048];    /* With the texts of its causes. */
-    double time;
-};

@@ -1,81 +1,65 @@
 #include "facts/gather.h"
 
+#include "facts/device.h"
 #include "facts/driver.h"
+#include "facts/install.h"
 #include "facts/library.h"
 #include "facts/parts.h"
-#include "facts/python.h"
 #include "facts/search.h"
+#include "facts/work.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
 #include "support/buffer.h"
 #include "support/version.h"
 
-#include <stdlib.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
-static bool exists_in(const char *folder, const char *name)
+static bool find_library(struct cg_object *object, const char *stem, const void *provider)
 {
-    char path[CG_PATH];
-    return CG_FORMAT(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
+    return (provider && cg_object_at(provider, object)) || cg_object_named(stem, object);
 }
 
-static void find_install(struct cg_facts *facts, const char *program)
+static bool find_cudnn(struct cg_object *object, const struct cg_facts *facts,
+                       const struct cg_scene *scene)
 {
-    struct cg_install *install = &facts->install;
-    /* Only the folder is resolved: a virtual environment's python is a link out of it. */
-    cg_copy_part(install->prefix, sizeof install->prefix, program,
-                 (size_t)cg_folder_length(program));
-    char *folder = realpath(strchr(program, '/') ? install->prefix : ".", NULL);
-    cg_copy_part(install->prefix, sizeof install->prefix, folder ? folder : "",
-                 folder ? (size_t)cg_folder_length(folder) : 0);
-    free(folder);
-
-    bool wheels =
-        strstr(facts->cudnn.path, "-packages/") || strstr(facts->runtime.path, "-packages/");
-    bool python = cg_is_python() && exists_in(install->prefix, "bin/python3");
-    if (exists_in(install->prefix, "conda-meta") && !wheels)
-        install->kind = CG_CONDA;
-    else if (python)
-        install->kind = CG_PIP;
-    install->container = exists_in("", ".dockerenv") || exists_in("/run", ".containerenv") ||
-                         exists_in("", ".singularity.d") || getenv("KUBERNETES_SERVICE_HOST");
-}
-
-static bool find_library(struct cg_file *file, struct cg_object *object, const char *stem,
-                         const void *provider)
-{
-    if (!(provider && cg_object_at(provider, object)) && !cg_object_named(stem, object))
-        return false;
-    cg_identify(file, object->path);
-    file->loaded = true;
-    return true;
-}
-
-static void *function_in(const struct cg_object *object, const char *name)
-{
-    struct cg_symbol symbol;
-    return cg_object_symbol(object, name, NULL, &symbol) ? symbol.address : NULL;
+    return find_library(object, "libcudnn",
+                        cg_is_in_cudnn(&facts->failure) ? scene->provider : NULL);
 }
 
 /* Before 12 this call starts the runtime, and a failure would replace the program's last error. */
 static void ask_runtime_version(struct cg_file *runtime, const struct cg_object *object)
 {
-    int (*get)(int *) = (int (*)(int *))function_in(object, "cudaRuntimeGetVersion");
+    struct cg_symbol symbol;
     int number;
-    if (!runtime->version && runtime->major >= 12 && get && get(&number) == 0)
+    if (!runtime->version && runtime->major >= 12 &&
+        cg_object_symbol(object, "cudaRuntimeGetVersion", NULL, &symbol) &&
+        ((int (*)(int *))symbol.address)(&number) == 0)
         runtime->version = cg_version_of_cuda(number);
 }
 
-/* cudnnCreate hides the reason, so ask what its own runtime would have asked. */
-static void ask_after_create(struct cg_facts *facts, const struct cg_object *cudnn)
+cg_code cg_cudnn_query(const struct cg_family *family, const void *callee, const char *name)
 {
-    size_t (*get)(void) = (size_t(*)(void))function_in(cudnn, "cudnnGetCudartVersion");
+    struct cg_object part;
+    struct cg_symbol symbol;
+    bool split = family->major >= 8;
+    if (split && !cg_find_first_part(family->major, &part))
+        return NULL;
+    bool dispatcher = split && cg_symbol_at(callee, name, NULL, &symbol) && *symbol.version;
+    bool found = (!dispatcher && cg_symbol_at(callee, name, family->node, &symbol)) ||
+                 (split && cg_object_symbol(&part, name, NULL, &symbol));
+    return found ? (cg_code)symbol.address : NULL;
+}
+
+static long ask_cudnn(const struct cg_facts *facts, const struct cg_scene *scene, const char *name)
+{
+    size_t (*get)(void) =
+        (size_t(*)(void))cg_cudnn_query(cg_family_of(facts->failure.function), scene->callee, name);
+    if (!get)
+        return 0;
     struct cg_dl_state state = cg_dl_save();
-    facts->cudnn_cuda = get ? cg_version_of_cuda((long)get()) : 0;
+    long answer = (long)get();
     cg_dl_restore(state);
-    if (facts->cudnn_cuda && cg_major(facts->driver.cuda) >= cg_major(facts->cudnn_cuda))
-        facts->driver.sees_no_device = cg_driver_sees_no_device();
+    return answer;
 }
 
 static bool concerns_parts(const struct cg_failure *failure)
@@ -84,6 +68,39 @@ static bool concerns_parts(const struct cg_failure *failure)
     return failure->kind == CG_CALL_ABORTED || status == CG_STATUS_PART_MISMATCH ||
            status == CG_STATUS_PART_UNAVAILABLE ||
            (failure->load.kind == CG_LOAD_NO_SYMBOL && cg_starts(failure->load.node, "libcudnn_"));
+}
+
+/* The loaded first part answers for cuDNN, wherever the main file lies. */
+static void find_cudnn_version(struct cg_facts *facts, const struct cg_scene *scene)
+{
+    struct cg_object part;
+    struct cg_file file = {0};
+    if (cg_find_first_part(facts->cudnn.major, &part))
+        cg_identify(&file, part.path);
+    if (scene->may_call_cuda && cg_is_in_cudnn(&facts->failure)) {
+        int told = cg_version_of_cudnn(ask_cudnn(facts, scene, "cudnnGetVersion"));
+        file.version = told ? told : file.version;
+        facts->cudnn_cuda = cg_version_of_cuda(ask_cudnn(facts, scene, "cudnnGetCudartVersion"));
+    }
+    if (file.version && (!facts->cudnn.version || !concerns_parts(&facts->failure)))
+        facts->cudnn.version = file.version;
+}
+
+void cg_gather_libraries(struct cg_facts *facts, const struct cg_scene *scene)
+{
+    struct cg_object object;
+    bool in_runtime = facts->failure.function && !cg_is_in_cudnn(&facts->failure);
+    if (find_library(&object, "libcudart", in_runtime ? scene->provider : NULL)) {
+        cg_identify(&facts->runtime, object.path);
+        facts->runtime.loaded = true;
+        if (scene->may_call_cuda)
+            ask_runtime_version(&facts->runtime, &object);
+    }
+    if (find_cudnn(&object, facts, scene)) {
+        cg_identify(&facts->cudnn, object.path);
+        facts->cudnn.loaded = true;
+        find_cudnn_version(facts, scene);
+    }
 }
 
 /* The file whose absence, or whose version, the failure is about; or "". */
@@ -105,37 +122,46 @@ static const char *wanted_file(const struct cg_facts *facts)
     return failure->kind == CG_BUILD_REFUSED ? "libcudnn.so" : "";
 }
 
-void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
+static void gather_gpu(struct cg_facts *facts)
 {
     const struct cg_failure *failure = &facts->failure;
-    bool in_runtime = failure->function && cg_family_of(failure->function)->library == CG_CUDART;
-    struct cg_object cudnn, runtime;
-    if (find_library(&facts->runtime, &runtime, "libcudart", in_runtime ? scene->provider : NULL) &&
-        scene->may_call_cuda)
-        ask_runtime_version(&facts->runtime, &runtime);
-    if (find_library(&facts->cudnn, &cudnn, "libcudnn", in_runtime ? NULL : scene->provider)) {
-        if (concerns_parts(failure))
-            cg_find_parts(facts, (const void *)cudnn.start);
-        int answering = cg_loaded_cudnn_version(facts->cudnn.major);
-        if (answering && (!facts->cudnn.version || !facts->part_count))
-            facts->cudnn.version = answering;
-    }
+    /* cudnnCreate hides the reason, so ask what its own runtime has just asked. */
+    if (cg_concerns_driver(failure) && cg_status_of(failure) == CG_STATUS_NOT_INITIALIZED &&
+        facts->cudnn_cuda && cg_major(facts->driver.cuda) >= cg_major(facts->cudnn_cuda))
+        facts->driver.start_status = cg_driver_start_status();
+    cg_read_device(&facts->device);
+    cg_find_launch(facts);
+    if (cg_status_of(failure) == CG_STATUS_FAULT || facts->moment.context.status)
+        cg_find_suspects(facts);
+}
 
-    CG_COPY(facts->wanted, wanted_file(facts));
-    const void *seeker = scene->provider ? scene->provider : &__ehdr_start;
-    /* A fix that names a cuDNN build has to suit the driver. */
-    if (cg_status_of(failure) != CG_STATUS_BAD_PARAM &&
-        cg_status_of(failure) != CG_STATUS_NOT_SUPPORTED)
-        cg_find_driver(facts, scene->program ? NULL : seeker);
-    if (scene->may_call_cuda && facts->cudnn.loaded && cg_concerns_driver(failure) &&
-        cg_status_of(failure) == CG_STATUS_NOT_INITIALIZED)
-        ask_after_create(facts, &cudnn);
-
-    const char *program = scene->program ? scene->program : (const char *)getauxval(AT_EXECFN);
-    find_install(facts, program ? program : "");
-    if (*facts->wanted)
-        cg_find_nearby(facts, program ? program : "");
+static void read_environment(struct cg_facts *facts)
+{
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     facts->devices_restricted = visible != NULL;
     CG_COPY(facts->visible_devices, visible ? visible : "");
+    facts->jit_disabled = cg_equal(cg_getenv_or("CUDA_DISABLE_PTX_JIT", ""), "1");
+    facts->process.processes_here = (int)strtol(cg_getenv_or("LOCAL_WORLD_SIZE", ""), NULL, 10);
+}
+
+void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
+{
+    const struct cg_failure *failure = &facts->failure;
+    struct cg_object cudnn;
+    cg_gather_libraries(facts, scene);
+    if (concerns_parts(failure) && find_cudnn(&cudnn, facts, scene))
+        cg_find_parts(facts, (const void *)cudnn.start);
+
+    CG_COPY(facts->wanted, wanted_file(facts));
+    const void *seeker = scene->provider ? scene->provider : &__ehdr_start;
+    cg_find_driver(facts, scene->program ? NULL : seeker);
+    if (scene->may_call_cuda && failure->kind != CG_LOAD_FAILED &&
+        failure->kind != CG_LOOKUP_FAILED)
+        gather_gpu(facts);
+
+    const char *program = scene->program ? scene->program : (const char *)getauxval(AT_EXECFN);
+    cg_find_install(facts, program ? program : "");
+    if (*facts->wanted)
+        cg_find_nearby(facts, program ? program : "");
+    read_environment(facts);
 }

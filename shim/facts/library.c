@@ -6,6 +6,7 @@
 #include "support/version.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,10 +71,9 @@ static int version_from_first_part(const char *path, int major)
 
 void cg_name_suffix(char *suffix, size_t size, const char *path)
 {
-    char *real = realpath(path, NULL);
-    const char *found = strstr(cg_base_name(real ? real : path), ".so.");
+    char real[PATH_MAX];
+    const char *found = strstr(cg_base_name(realpath(path, real) ? real : path), ".so.");
     cg_copy_part(suffix, size, found ? found + strlen(".so.") : "", SIZE_MAX);
-    free(real);
 }
 
 static int version_from_name(const char *path)
@@ -93,10 +93,10 @@ static int version_from_name(const char *path)
 static void set_path(struct cg_file *file, const char *path)
 {
     cg_copy_part(file->path, sizeof file->path, path, (size_t)cg_folder_length(path));
-    char *folder = realpath(file->path, NULL);
-    if (!folder || !CG_FORMAT(file->path, "%s/%s", folder, cg_base_name(path)))
+    char folder[PATH_MAX];
+    if (!realpath(file->path, folder) ||
+        !CG_FORMAT(file->path, "%s/%s", folder, cg_base_name(path)))
         CG_COPY(file->path, path);
-    free(folder);
 }
 
 void cg_identify(struct cg_file *file, const char *path)

@@ -3,6 +3,7 @@
 
 #include "facts/facts.h"
 
+/* Allocates nothing. */
 void cg_identify(struct cg_file *file, const char *path);
 
 /* What follows ".so." in the name of the file that a path leads to, or "". */

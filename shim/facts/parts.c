@@ -54,20 +54,14 @@ bool cg_lacks_part(const struct cg_function *function)
     return *function->part && !find_loaded(path, name);
 }
 
-int cg_loaded_cudnn_version(int major)
+bool cg_find_first_part(int major, struct cg_object *object)
 {
-    for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts);
-         it++) {
-        if (it->major != major)
-            continue;
-        char name[48], path[CG_PATH];
-        struct cg_file file = {0};
-        CG_FORMAT(name, PART_FILE, it->name, major);
-        if (find_loaded(path, name))
-            cg_identify(&file, path);
-        return file.version;
-    }
-    return 0;
+    const struct known_part *it = known_parts, *end = known_parts + CG_COUNT(known_parts);
+    while (it < end && it->major != major)
+        it++;
+    char name[48];
+    return it < end && CG_FORMAT(name, PART_FILE, it->name, major) &&
+           cg_object_with_prefix(name, object);
 }
 
 struct symbol_check {
@@ -140,6 +134,15 @@ static bool locate_part(char path[CG_PATH], const char *name, const struct cg_fa
             return true;
     }
     return cg_locate(path, name, inside, true);
+}
+
+bool cg_locate_kernel_part(char path[CG_PATH], const struct cg_file *cudnn)
+{
+    if (cudnn->major < 8)
+        return cg_format(path, CG_PATH, "%s", cudnn->path);
+    char name[48];
+    CG_FORMAT(name, PART_FILE, cudnn->major == 8 ? "ops_infer" : "ops", cudnn->major);
+    return find_loaded(path, name) || find_beside(path, cudnn->path, name);
 }
 
 void cg_find_parts(struct cg_facts *facts, const void *inside)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "facts/facts.h"
+#include "loader/objects.h"
 
 /* Fills `parts` for the loaded cuDNN, whose main file holds `inside`. */
 void cg_find_parts(struct cg_facts *facts, const void *inside);
@@ -8,5 +9,9 @@ void cg_find_parts(struct cg_facts *facts, const void *inside);
 /* Whether the function is in a part that is not loaded. Allocates nothing. */
 bool cg_lacks_part(const struct cg_function *function);
 
-/* The version of the loaded part that cudnnGetVersion would answer from, or zero. */
-int cg_loaded_cudnn_version(int major);
+/* The part that cudnnGetVersion would answer from, if it is loaded. */
+bool cg_find_first_part(int major, struct cg_object *object);
+
+/* The file that holds kernels for every GPU that this cuDNN supports. The other parts also have
+ * code for GPUs that it does not, and code for only a few. Allocates nothing. */
+bool cg_locate_kernel_part(char path[CG_PATH], const struct cg_file *cudnn);

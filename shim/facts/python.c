@@ -3,6 +3,7 @@
  * sys.last_value. Only functions of the stable ABI are used, apart from PyUnicode_AsUTF8. */
 #include "facts/python.h"
 
+#include "facts/source_line.h"
 #include "loader/objects.h"
 #include "support/buffer.h"
 
@@ -28,6 +29,7 @@ struct method {
     X(void *, PyObject_Str, (void *))                                                              \
     X(void *, PyObject_Type, (void *))                                                             \
     X(void *, PySys_GetObject, (const char *))                                                     \
+    X(long, PyLong_AsLong, (void *))                                                               \
     X(void *, PyBool_FromLong, (long))                                                             \
     X(const char *, PyUnicode_AsUTF8, (void *))                                                    \
     X(int, PyErr_ExceptionMatches, (void *))                                                       \
@@ -43,6 +45,7 @@ static struct {
 
 static struct cg_ending seen;
 static atomic_bool finished;
+static void (*tell)(const struct cg_ending *ending);
 
 static bool find_python(void)
 {
@@ -74,6 +77,47 @@ static void add_with_causes(struct cg_buffer *text, void *exception, int depth)
     py.Py_DecRef(cause);
 }
 
+/* Takes over the reference to `object`. Gives NULL for NULL, None and an error. */
+static void *follow(void *object, const char *name)
+{
+    void *value = object ? py.PyObject_GetAttrString(object, name) : NULL;
+    py.PyErr_Clear();
+    py.Py_DecRef(object);
+    if (value != py.none)
+        return value;
+    py.Py_DecRef(value);
+    return NULL;
+}
+
+static void read_code_attribute(char *to, size_t size, void *traceback, const char *name)
+{
+    struct cg_buffer text = cg_buffer_on(to, size, false);
+    void *frame = py.PyObject_GetAttrString(traceback, "tb_frame");
+    add_as_text(&text, follow(follow(frame, "f_code"), name));
+}
+
+/* The innermost frame that is not of an installed package or of Python itself. */
+static void find_own_line(struct cg_python_line *line, void *exception)
+{
+    void *traceback = py.PyObject_GetAttrString(exception, "__traceback__");
+    if (traceback == py.none)
+        traceback = follow(traceback, "tb_next");
+    for (; traceback; traceback = follow(traceback, "tb_next")) {
+        char file[sizeof line->file];
+        read_code_attribute(file, sizeof file, traceback, "co_filename");
+        void *number =
+            cg_is_own_file(file) ? py.PyObject_GetAttrString(traceback, "tb_lineno") : NULL;
+        if (number) {
+            CG_COPY(line->file, file);
+            line->number = (int)py.PyLong_AsLong(number);
+            read_code_attribute(line->function, sizeof line->function, traceback, "co_name");
+        }
+        py.Py_DecRef(number);
+    }
+    py.PyErr_Clear();
+    cg_read_source_line(line);
+}
+
 static void *read_last_exception(void *self, void *unused)
 {
     (void)self, (void)unused;
@@ -86,6 +130,8 @@ static void *read_last_exception(void *self, void *unused)
         add_as_text(&type_name, py.PyObject_GetAttrString(type, "__name__"));
         py.Py_DecRef(type);
         add_with_causes(&text, exception, 1);
+        find_own_line(&seen.line, exception);
+        tell(&seen);
     }
     finished = true;
     return py.PyBool_FromLong(0);
@@ -115,11 +161,12 @@ bool cg_is_python(void)
     return cg_any_symbol("Py_IsInitialized") != NULL;
 }
 
-void cg_python_watch(void)
+void cg_python_watch(void (*on_exception)(const struct cg_ending *ending))
 {
     static atomic_bool taken;
     if (atomic_exchange(&taken, true))
         return;
+    tell = on_exception;
     if (!find_python() || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
         taken = false;
 }
@@ -130,6 +177,7 @@ void cg_python_ending(struct cg_ending *ending)
     if (!finished)
         return;
     ending->time = seen.time;
+    ending->line = seen.line;
     CG_COPY(ending->exception_type, seen.exception_type);
     CG_COPY(ending->exception_text, seen.exception_text);
 }

@@ -1,12 +1,13 @@
 /* Learns whether an uncaught exception ended a Python program, with no link to Python. */
 #pragma once
 
-#include "facts/facts.h"
+#include "facts/ending.h"
 
 bool cg_is_python(void);
 
-/* Safe on any thread, with or without the GIL. Does nothing outside Python, or a second time. */
-void cg_python_watch(void);
+/* Safe on any thread, with or without the GIL. Does nothing outside Python, or a second time.
+ * `on_exception` runs as Python shuts down: still inside main, so it may ask the driver. */
+void cg_python_watch(void (*on_exception)(const struct cg_ending *ending));
 
 /* Adds what is known. Safe in a signal handler. */
 void cg_python_ending(struct cg_ending *ending);

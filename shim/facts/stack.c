@@ -1,10 +1,9 @@
 #include "facts/stack.h"
 
+#include "facts/demangle.h"
 #include "facts/elf_file.h"
 #include "facts/unwind.h"
 #include "loader/objects.h"
-
-#include <stdlib.h>
 
 /* Enough to get past our own frames, and past cuDNN's when it aborts. */
 #define DEPTH 64
@@ -12,19 +11,8 @@
 struct name_search {
     uintptr_t offset;
     struct cg_frame_name *frame;
+    bool may_allocate;
 };
-
-static void set_function(struct cg_frame_name *frame, const char *symbol)
-{
-    /* From the program's own libstdc++: loading the system's could break a later import. */
-    typedef char *(*demangler)(const char *, char *, size_t *, int *);
-    demangler demangle =
-        cg_starts(symbol, "_Z") ? (demangler)cg_any_symbol("__cxa_demangle") : NULL;
-    int status;
-    char *name = demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
-    CG_COPY(frame->function, name ? name : symbol);
-    free(name);
-}
 
 /* The symbol must span the address. The nearest one, which libunwind would give, is a wrong name
  * in a stripped library. */
@@ -34,11 +22,12 @@ static bool name_if_inside(const Elf64_Sym *symbol, const char *name, void *cont
     if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
         search->offset - symbol->st_value >= symbol->st_size)
         return false;
-    set_function(search->frame, name);
+    cg_demangle(search->frame->function, sizeof search->frame->function, name,
+                search->may_allocate);
     return true;
 }
 
-static void name_frame(struct cg_frame_name *frame, const void *address)
+static void name_frame(struct cg_frame_name *frame, const void *address, bool may_allocate)
 {
     struct cg_object object;
     *frame = (struct cg_frame_name){.offset = (uintptr_t)address};
@@ -52,7 +41,7 @@ static void name_frame(struct cg_frame_name *frame, const void *address)
     frame->offset -= object.bias;
 
     /* One byte back, since a call can be a function's last instruction. */
-    struct name_search search = {frame->offset - 1, frame};
+    struct name_search search = {frame->offset - 1, frame, may_allocate};
     struct cg_elf elf;
     if (!cg_elf_open(&elf, path))
         return;
@@ -70,8 +59,14 @@ void cg_name_stack(struct cg_stack *stack, const void *caller, bool may_load)
         continue;
 
     stack->count = 0;
-    name_frame(&stack->frames[stack->count++], caller);
+    name_frame(&stack->frames[stack->count++], caller, true);
     while (next < depth && stack->count < CG_MOST_FRAMES &&
            !cg_equal(stack->frames[stack->count - 1].function, "main"))
-        name_frame(&stack->frames[stack->count++], addresses[next++]);
+        name_frame(&stack->frames[stack->count++], addresses[next++], true);
+}
+
+void cg_name_caller(struct cg_stack *stack, const void *caller)
+{
+    stack->count = 1;
+    name_frame(stack->frames, caller, false);
 }

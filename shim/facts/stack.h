@@ -18,3 +18,6 @@ struct cg_stack {
 
 /* Starts at the frame that `caller` returns to. `may_load` is as for cg_unwind. */
 void cg_name_stack(struct cg_stack *stack, const void *caller, bool may_load);
+
+/* That frame alone. Allocates nothing. */
+void cg_name_caller(struct cg_stack *stack, const void *caller);

@@ -1,26 +1,15 @@
-/* Takes each kind of failure through facts and diagnosis to the ledger. */
+/* Calls that return, but not as they should. */
 #pragma once
 
-#include "facts/facts.h"
 #include "intercept/watch.h"
 
 void cg_on_failed_call(const struct cg_frame *frame, const struct cg_call *call, int status);
 
-/* Keeps the message, in case the library aborts over it. */
-void cg_on_load_error_in_call(const struct cg_function *function, const char *message);
+/* A query of the heuristics succeeded, and offered nothing. */
+void cg_on_empty_heuristics(const struct cg_frame *frame);
 
-/* The process is ending inside the call, maybe over a load. With `only_if_explained`, no
- * `unexplained` comes of it. */
-void cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained);
+/* Our own wait, just before or after a launch, found the context broken. */
+void cg_on_found_fault(const struct cg_frame *frame, int status, bool launched);
 
-void cg_on_failed_lookup(const struct cg_function *function, const void *provider,
-                         const void *caller);
-
-/* Ignores a message that is not about NVIDIA's libraries. `caller` may be NULL. */
-void cg_on_load_error(const char *message, const void *caller, double time);
-
-void cg_on_refused_build(int built_for);
-
-/* Explains a call that has no function to go to, then ends the process as the loader would have. */
-_Noreturn void cg_end_unbound_call(const struct cg_function *function, const cg_word *words,
-                                   const void *caller);
+/* Whether a wrapped call has failed in a way that the driver can cause. */
+bool cg_driver_has_failed(void);

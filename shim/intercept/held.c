@@ -1,169 +1,226 @@
 #include "intercept/held.h"
 
+#include "diagnose/routine.h"
 #include "intercept/ledger.h"
 #include "intercept/watch.h"
 #include "loader/objects.h"
 #include "support/lock.h"
-#include "support/pages.h"
 
-#define MOST_HELD 8
+#define MOST_HELD 16
 
 struct holding {
-    unsigned long sequence; /* Zero if the place is free. */
+    struct cg_case *it; /* NULL if the place is free. */
+    unsigned long sequence;
     uint64_t key;
     struct cg_held held;
-    const struct cg_function *superseded_by;
+    const struct cg_recent_ring *thread; /* Only compared: the thread may be gone. */
+    uint64_t calls_before;
     bool kin_was_loaded;
-    struct cg_report report;
 };
 
 static struct cg_lock lock;
 static struct holding holdings[MOST_HELD];
+#define EACH_HOLDING(name)                                                                         \
+    for (struct holding *name = holdings; (name) < holdings + MOST_HELD; (name)++)                 \
+        if ((name)->it)
 
-bool cg_held_renew(uint64_t key, const struct cg_call *call, int status)
+static void attend(const struct holding *holding, bool on)
+{
+    const struct cg_facts *facts = &holding->it->facts;
+    const struct cg_function *own = facts->failure.function;
+    const struct cg_function *functions[] = {
+        own, cg_goal_of(facts),
+        own ? cg_function_named(cg_family_of(own), "cudnnBackendFinalize") : NULL};
+    for (size_t i = 0; i < CG_COUNT(functions); i++) {
+        if (!functions[i] || !cg_supersedes(functions[i], facts))
+            continue;
+        if (on)
+            atomic_fetch_or(&cg_attention[cg_function_index(functions[i])], CG_ATTEND_HELD);
+        else
+            atomic_fetch_and(&cg_attention[cg_function_index(functions[i])], ~CG_ATTEND_HELD);
+    }
+}
+
+static void make_newest(struct holding *holding, double time)
+{
+    /* Of the steps of one search, the last knows the most. */
+    const struct cg_function *goal = cg_goal_of(&holding->it->facts);
+    EACH_HOLDING (other)
+        other->held.superseded |=
+            goal && other->thread == &cg_recent && cg_goal_of(&other->it->facts) == goal;
+    holding->sequence = cg_ledger_tick();
+    holding->held.time = time;
+    holding->held.superseded = false;
+    holding->thread = &cg_recent;
+    holding->calls_before = cg_recent.count;
+    attend(holding, true);
+}
+
+bool cg_held_renew(uint64_t key, const struct cg_call *call, const struct cg_moment *moment)
 {
     if (!cg_lock(&lock))
         return true;
-    struct holding *it = holdings;
-    while (it < holdings + MOST_HELD && (!it->sequence || it->key != key))
-        it++;
-    bool known = it < holdings + MOST_HELD;
-    if (known) {
-        it->sequence = cg_ledger_tick();
-        it->held.time = cg_now();
-        if (call)
-            cg_report_call(&it->report, call, &(cg_word){(cg_word)status});
-    }
+    struct holding *found = NULL;
+    EACH_HOLDING (holding)
+        found = holding->key == key ? holding : found;
+    if (found && moment)
+        cg_set_moment(found->it, call, moment);
+    if (found)
+        make_newest(found, cg_now());
     cg_unlock(&lock);
-    return known;
+    return found;
 }
 
-static bool kin_is_loaded(const struct cg_held *held)
+static bool kin_is_loaded(const struct holding *holding)
 {
     char stem[CG_NAME];
     struct cg_object unused;
-    cg_copy_part(stem, sizeof stem, held->subject, strcspn(held->subject, "."));
-    return held->kind == CG_LOAD_FAILED && cg_object_named(stem, &unused);
+    cg_copy_part(stem, sizeof stem, holding->held.subject, strcspn(holding->held.subject, "."));
+    return holding->it->facts.failure.kind == CG_LOAD_FAILED && cg_object_named(stem, &unused);
 }
 
 /* Programs try one name after another, or find the file themselves and try again. */
-static bool was_loaded_after_all(const struct holding *it)
+static bool was_loaded_after_all(const struct holding *holding)
 {
     struct cg_object unused;
-    return it->held.kind == CG_LOAD_FAILED &&
-           (it->kin_was_loaded ? it->report.finding.code == CG_WRONG_MAJOR &&
-                                     cg_object_with_prefix(it->held.subject, &unused)
-                               : kin_is_loaded(&it->held));
+    return holding->it->facts.failure.kind == CG_LOAD_FAILED &&
+           (holding->kin_was_loaded ? holding->it->report.finding.code == CG_WRONG_MAJOR &&
+                                          cg_object_with_prefix(holding->held.subject, &unused)
+                                    : kin_is_loaded(holding));
 }
 
 /* After "libcudnn.so.9" programs try "libcudnn.so", but it is the first that they need. */
-static struct holding *more_exact_than(const struct cg_held *held)
+static struct holding *more_exact_than(const struct holding *fresh)
 {
-    for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-        if (it->sequence && held->kind == CG_LOAD_FAILED &&
-            cg_starts(it->held.subject, held->subject) &&
-            it->held.subject[strlen(held->subject)] == '.')
-            return it;
+    const char *name = fresh->held.subject;
+    EACH_HOLDING (holding)
+        if (fresh->it->facts.failure.kind == CG_LOAD_FAILED &&
+            cg_starts(holding->held.subject, name) && holding->held.subject[strlen(name)] == '.')
+            return holding;
     return NULL;
 }
 
-void cg_hold(uint64_t key, const struct cg_held *held, const struct cg_function *superseded_by,
-             const struct cg_report *report)
+/* A free place, or else the oldest of the superseded, or else the oldest. */
+static struct holding *place_for_another(void)
 {
-    bool kin_was_loaded = kin_is_loaded(held);
-    if (!cg_lock(&lock))
-        return;
-    struct holding *place = more_exact_than(held);
-    if (place) {
-        place->held.time = held->time;
-    } else {
-        place = holdings;
-        for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-            if (it->sequence < place->sequence)
-                place = it;
-        place->key = key;
-        place->held = *held;
-        place->superseded_by = superseded_by;
-        place->kin_was_loaded = kin_was_loaded;
-        place->report = *report;
+    struct holding *place = holdings;
+    for (struct holding *it = holdings; it < holdings + MOST_HELD && place->it; it++)
+        if (!it->it || it->held.superseded > place->held.superseded ||
+            (it->held.superseded == place->held.superseded && it->sequence < place->sequence))
+            place = it;
+    return place;
+}
+
+static bool is_foreign_interface(const char *file)
+{
+    return cg_is_library(file, "libffi") || cg_starts(file, "_cffi_backend") ||
+           cg_starts(file, "_ctypes");
+}
+
+void cg_hold(uint64_t key, struct cg_case *it, double time)
+{
+    const struct cg_failure *failure = &it->facts.failure;
+    struct holding fresh = {.it = it, .key = key};
+    CG_COPY(fresh.held.subject, failure->function       ? failure->function->name
+                                : *failure->load.symbol ? failure->load.symbol
+                                                        : it->facts.wanted);
+    fresh.held.by_script = is_foreign_interface(it->report.stack.frames[0].file);
+    fresh.kin_was_loaded = kin_is_loaded(&fresh);
+    if (cg_lock(&lock)) {
+        struct holding *place = more_exact_than(&fresh);
+        if (!place) {
+            place = place_for_another();
+            it = place->it;
+            *place = fresh;
+        }
+        make_newest(place, time);
+        cg_unlock(&lock);
     }
-    place->sequence = cg_ledger_tick();
-    if (superseded_by)
-        atomic_fetch_or(&cg_attention[cg_function_index(superseded_by)], CG_ATTEND_HELD);
-    cg_unlock(&lock);
+    cg_free_case(it);
 }
 
 void cg_held_supersede(const struct cg_function *function)
 {
     if (!cg_lock(&lock))
         return;
-    for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-        if (it->superseded_by == function)
-            it->sequence = 0;
     atomic_fetch_and(&cg_attention[cg_function_index(function)], ~CG_ATTEND_HELD);
+    EACH_HOLDING (holding) {
+        holding->held.superseded |= cg_supersedes(function, &holding->it->facts);
+        attend(holding, false);
+    }
+    EACH_HOLDING (holding)
+        if (!holding->held.superseded)
+            attend(holding, true);
     cg_unlock(&lock);
 }
 
-/* Removes the newest or the oldest holding that still stands. */
-static bool take(struct holding *taken, bool newest)
+/* Removes the oldest holding, unless its library did load in the end. */
+static bool take_oldest(struct holding *taken)
 {
-    do {
+    for (;;) {
         if (!cg_lock(&lock))
             return false;
         struct holding *found = NULL;
-        for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-            if (it->sequence && (!found || (it->sequence > found->sequence) == newest))
-                found = it;
+        EACH_HOLDING (holding)
+            found = !found || holding->sequence < found->sequence ? holding : found;
         if (found) {
             *taken = *found;
-            found->sequence = 0;
+            attend(found, false);
+            found->it = NULL;
         }
         cg_unlock(&lock);
-        if (!found)
-            return false;
-    } while (was_loaded_after_all(taken));
-    return true;
+        if (!found || !was_loaded_after_all(taken))
+            return found;
+        cg_free_case(taken->it);
+    }
 }
 
 int cg_held_release(void)
 {
-    struct holding *taken = cg_pages(sizeof *taken);
+    struct holding taken;
     int printed = 0;
-    for (int i = 0; taken && i < MOST_HELD && take(taken, false); i++)
-        printed += cg_ledger_print(taken->key, &taken->report);
-    if (taken)
-        cg_free_pages(taken, sizeof *taken);
+    for (int i = 0; i < MOST_HELD && take_oldest(&taken); i++) {
+        if (taken.held.superseded)
+            cg_free_case(taken.it);
+        else
+            printed += cg_ledger_print(taken.key, taken.it);
+    }
     return printed;
 }
 
-/* The newest failure that is a cause, or else the newest that may be. An error that came up later
- * is a better explanation than any of them. */
-void cg_held_print_best_fit(const struct cg_ending *ending)
+/* Known only for the thread that ends the process. */
+static bool went_on(const struct holding *holding)
+{
+    for (uint64_t i = cg_recent.count; holding->thread == &cg_recent && i > holding->calls_before &&
+                                       cg_recent.count - i < CG_RECENT_CALLS;
+         i--) {
+        struct cg_recent_call call = cg_recent.calls[(i - 1) % CG_RECENT_CALLS];
+        if (!call.status && !cg_is_cleanup(&cg_functions[call.function]))
+            return true;
+    }
+    return false;
+}
+
+/* An error that came up later is a better explanation than any held failure. */
+struct cg_case *cg_held_best_fit(const struct cg_ending *ending, int *count)
 {
     unsigned long last_error = cg_ledger_last_error();
-    struct holding *pair = cg_ledger_is_empty() ? NULL : cg_pages(2 * sizeof *pair);
-    if (!pair)
-        return;
-    struct holding *best = &pair[0], *next = &pair[1];
-    enum cg_fit best_fit = CG_FIT_NONE;
-    for (int i = 0; i < MOST_HELD && take(next, true) && next->sequence > last_error; i++) {
-        enum cg_fit fit = cg_fits_ending(&next->held, ending);
-        if (fit > best_fit) {
-            *best = *next;
-            best_fit = fit;
-        }
+    struct cg_case *best = NULL;
+    struct holding taken;
+    for (*count = 0; *count < MOST_HELD && take_oldest(&taken); ++*count) {
+        taken.held.went_on = went_on(&taken);
+        enum cg_fit fit = cg_fits_ending(&taken.held, &taken.it->facts, ending);
+        taken.it->facts.fit = fit;
+        if (fit > (last_error ? CG_FIT_POSSIBLE : CG_FIT_NONE) && taken.sequence > last_error &&
+            (!best || fit >= best->facts.fit))
+            best = taken.it;
     }
-    if (best_fit == CG_FIT_CAUSE || (best_fit == CG_FIT_POSSIBLE && !last_error)) {
-        cg_tie_to_ending(&best->report.finding, best_fit, ending);
-        cg_ledger_print(best->key, &best->report);
-    }
-    cg_free_pages(pair, 2 * sizeof *pair);
+    return best;
 }
 
 void cg_held_after_fork(void)
 {
-    for (struct holding *it = holdings; it < holdings + MOST_HELD; it++)
-        if (it->sequence)
-            it->sequence = 0;
+    EACH_HOLDING (holding)
+        holding->it = NULL;
     cg_unlock(&lock);
 }

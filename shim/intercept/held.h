@@ -1,23 +1,22 @@
 /* Routine failures, diagnosed but held back in case the process ends over one. */
 #pragma once
 
-#include "diagnose/routine.h"
-#include "report/lines.h"
+#include "report/case.h"
 
-/* `key` is as in the ledger. `superseded_by` is a function whose next success drops the failure,
- * or NULL. */
-void cg_hold(uint64_t key, const struct cg_held *held, const struct cg_function *superseded_by,
-             const struct cg_report *report);
+/* Takes over the case. `key` is as in the ledger. */
+void cg_hold(uint64_t key, struct cg_case *it, double time);
 
-/* If the key is held, makes it the newest failure and returns true. `call` may be NULL. */
-bool cg_held_renew(uint64_t key, const struct cg_call *call, int status);
+/* If the key is held, makes it the newest failure and returns true. `moment` may be NULL. */
+bool cg_held_renew(uint64_t key, const struct cg_call *call, const struct cg_moment *moment);
 
+/* After a success of the function. */
 void cg_held_supersede(const struct cg_function *function);
 
-/* Prints everything that is held, and returns how many findings that made. */
+/* Prints everything that still stands, and returns how many findings that made. */
 int cg_held_release(void);
 
-/* Prints the one that fits the ending, if any does. Safe in a signal handler. */
-void cg_held_print_best_fit(const struct cg_ending *ending);
+/* Empties the hold, and returns the case that fits the ending best, with its `fit`; or NULL. Says
+ * in `count` how many there were. Safe in a signal handler. */
+struct cg_case *cg_held_best_fit(const struct cg_ending *ending, int *count);
 
 void cg_held_after_fork(void);

@@ -4,7 +4,7 @@
 
 #include "facts/driver.h"
 #include "facts/load_error.h"
-#include "intercept/failure.h"
+#include "intercept/absence.h"
 #include "intercept/process.h"
 #include "intercept/route.h"
 #include "intercept/watch.h"
@@ -22,16 +22,15 @@ bool cg_is_our_lookup(void *handle, const char *name)
            cg_function_in_any_family(name);
 }
 
-/* Told by the symbol's version, so renamed files count and cuDNN's parts do not. */
-static const struct cg_family *family_defining(const void *address, const char *name)
+static void *wrapper_for(void *real, void *handle, const char *name)
 {
-    struct cg_symbol symbol;
-    return cg_symbol_at(address, name, NULL, &symbol) ? cg_family_named(symbol.version) : NULL;
-}
-
-static void *wrapper_for(void *real, const char *name)
-{
-    const struct cg_family *family = family_defining(real, name);
+    const struct cg_family *family = cg_family_defining(real, name);
+    /* The next dlsym may be another tool's, which hands out wrappers of its own. */
+    if (!family) {
+        struct cg_dl_state state = cg_dl_save();
+        family = cg_family_defining(cg_libc_dlsym(handle, name), name);
+        cg_dl_restore(state);
+    }
     const struct cg_function *function = family ? cg_function_named(family, name) : NULL;
     if (!function)
         return real;
@@ -51,7 +50,7 @@ static void note_absent_function(void *handle, const char *name, const void *cal
     const char *signature = cg_signature_function(cg_family_of(function)->library);
     struct cg_dl_state state = cg_dl_save();
     const void *provider = cg_libc_dlsym(handle, signature);
-    if (family_defining(provider, signature))
+    if (cg_family_defining(provider, signature))
         cg_on_failed_lookup(function, provider, caller);
     cg_dl_restore(state);
 }
@@ -61,7 +60,7 @@ void *cg_look_up(void *handle, const char *name, const void *caller)
     void *found = cg_real_dlsym(handle, name);
     int saved_errno = errno;
     if (found)
-        found = wrapper_for(found, name);
+        found = wrapper_for(found, handle, name);
     else
         note_absent_function(handle, name, caller);
     errno = saved_errno;

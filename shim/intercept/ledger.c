@@ -1,30 +1,32 @@
 #include "intercept/ledger.h"
 
+#include "diagnose/routine.h"
+#include "facts/gpu_code.h"
 #include "report/log.h"
+#include "report/save.h"
 #include "support/lock.h"
 #include "support/pages.h"
 
 #define MOST_SHOWN 100
 #define MOST_KEYS 512
+#define NONE (-1)
 
-struct shown {
-    struct cg_headline headline;
-    bool of_machine; /* The same wherever in the program it comes up. */
-    unsigned long count;
-};
-
-static struct cg_lock lock;
-static struct shown shown[MOST_SHOWN];
+static struct cg_lock lock, save_lock;
+/* A case stays as it is once it is here, until the process ends. */
+static struct cg_case *shown[MOST_SHOWN];
+static unsigned long counts[MOST_SHOWN];
 static struct {
     uint64_t key;
-    struct shown *shown; /* NULL if it came after the last that we show. */
+    int shown; /* NONE if it came after the last that we show. */
 } keys[MOST_KEYS];
-static struct cg_report last;
 
 static struct totals {
-    unsigned shown, keys;
+    atomic_int shown;
+    unsigned keys;
     unsigned long error_sequence;
-    const struct shown *error; /* The one to repeat at the end. */
+    double error_time;
+    struct cg_case *error; /* The one to repeat at the end. */
+    const struct cg_case *last;
     bool muted;
 } totals;
 
@@ -40,19 +42,23 @@ unsigned long cg_ledger_last_error(void)
     return totals.error_sequence;
 }
 
-static void count(struct shown *entry)
+static void count(int index)
 {
-    if (!entry)
+    if (index == NONE)
         return;
-    entry->count++;
+    counts[index]++;
+    totals.last = shown[index];
     unsigned long now = cg_ledger_tick();
-    if (entry->headline.severity != CG_ERROR)
+    const struct cg_finding *finding = &shown[index]->report.finding;
+    if (finding->severity != CG_ERROR)
         return;
     totals.error_sequence = now;
+    totals.error_time = cg_now();
     /* What follows a fault of the machine, or has no explanation, is likely a consequence. */
-    const struct shown *old = totals.error;
-    if (!old || entry->of_machine || (!old->of_machine && entry->headline.code != CG_UNEXPLAINED))
-        totals.error = entry;
+    const struct cg_case *old = totals.error;
+    if (!old || finding->of_machine || shown[index]->facts.fit == CG_FIT_NAMED ||
+        (!old->report.finding.of_machine && finding->code != CG_UNEXPLAINED))
+        totals.error = shown[index];
 }
 
 static bool recur_locked(uint64_t key)
@@ -75,57 +81,88 @@ bool cg_ledger_recur(uint64_t key)
     return known;
 }
 
-static struct shown *twin_of(const struct cg_finding *finding)
+/* A broken context is one fault, however each later call comes to see it. */
+static int twin_of(const struct cg_finding *finding)
 {
-    for (struct shown *it = shown; it < shown + totals.shown; it++)
-        if (it->of_machine && it->headline.severity == finding->severity &&
-            cg_equal(it->headline.summary, finding->summary))
-            return it;
-    return NULL;
+    for (int i = 0; finding->of_machine && i < totals.shown; i++) {
+        const struct cg_finding *it = &shown[i]->report.finding;
+        if (it->code == finding->code && it->severity == finding->severity &&
+            (it->code == CG_KERNEL_FAULT || cg_equal(it->summary, finding->summary)))
+            return i;
+    }
+    return NONE;
 }
 
-enum verdict { SEEN_BEFORE, NEW, FIRST_MUTED };
-
-static enum verdict enter(uint64_t key, const struct cg_report *report)
+/* Returns its place if it is new. */
+static int enter(uint64_t key, struct cg_case *it, bool *mutes)
 {
-    const struct cg_finding *finding = &report->finding;
     /* Another thread may have got here first. */
-    if (recur_locked(key))
-        return SEEN_BEFORE;
-    enum verdict verdict = SEEN_BEFORE;
-    struct shown *entry = twin_of(finding);
-    if (!entry && totals.shown < MOST_SHOWN) {
-        entry = &shown[totals.shown++];
-        *entry = (struct shown){cg_headline_of(finding),
-                                !finding->rule && finding->code != CG_UNEXPLAINED, 0};
-        verdict = NEW;
-    } else if (!entry && !totals.muted) {
-        totals.muted = true;
-        verdict = FIRST_MUTED;
+    if (key && recur_locked(key))
+        return NONE;
+    int index = twin_of(&it->report.finding);
+    bool fresh = index == NONE && totals.shown < MOST_SHOWN;
+    if (fresh) {
+        index = totals.shown;
+        shown[index] = it;
+        counts[index] = 0;
+        totals.shown++;
     }
-    count(entry);
+    *mutes = index == NONE && !totals.muted;
+    totals.muted |= *mutes;
+    count(index);
     keys[totals.keys % MOST_KEYS].key = key;
-    keys[totals.keys++ % MOST_KEYS].shown = entry;
-    last = *report;
-    return verdict;
+    keys[totals.keys++ % MOST_KEYS].shown = index;
+    return fresh ? index : NONE;
 }
 
-bool cg_ledger_print(uint64_t key, const struct cg_report *report)
+static void write_case(int index)
 {
-    if (!cg_lock(&lock))
-        return false;
-    enum verdict verdict = enter(key, report);
-    cg_unlock(&lock);
-    if (verdict == FIRST_MUTED)
-        cg_log_warn("too many different findings: no more are shown");
-    char *storage = verdict == NEW ? cg_pages(CG_LONGEST_REPORT) : NULL;
-    if (storage) {
-        struct cg_buffer entry = cg_buffer_on(storage, CG_LONGEST_REPORT, false);
-        cg_add_report(&entry, report, cg_log_format());
-        cg_log_write(&entry, true);
-        cg_free_pages(storage, CG_LONGEST_REPORT);
+    struct {
+        struct cg_report aside;
+        char text[2 * CG_LONGEST_REPORT];
+    } *work = cg_pages(sizeof *work);
+    if (!work)
+        return;
+    struct cg_buffer entry = CG_FIXED(work->text);
+    cg_add_report(&entry, &shown[index]->report, cg_log_format());
+    if (cg_has_new_aside(shown, (size_t)index)) {
+        cg_report_aside(&work->aside, shown[index]);
+        cg_add_report(&entry, &work->aside, cg_log_format());
     }
-    return verdict == NEW;
+    cg_log_write(&entry, true);
+    cg_free_pages(work, sizeof *work);
+}
+
+static void save(void)
+{
+    if (!cg_lock(&save_lock))
+        return;
+    cg_save(shown, (size_t)totals.shown);
+    cg_unlock(&save_lock);
+}
+
+bool cg_ledger_print(uint64_t key, struct cg_case *it)
+{
+    /* Only now: a healthy run's held failures are not worth reading gigabytes of files for. */
+    if (it->facts.device.arch && twin_of(&it->report.finding) == NONE && !totals.muted)
+        cg_find_gpu_code(&it->facts, it->caller);
+    cg_judge(it);
+
+    int index = NONE;
+    bool mutes = false;
+    if (cg_lock(&lock)) {
+        index = enter(key, it, &mutes);
+        cg_unlock(&lock);
+    }
+    if (mutes)
+        cg_log_warn("too many different findings: no more are shown");
+    if (index == NONE) {
+        cg_free_case(it);
+        return false;
+    }
+    write_case(index);
+    save();
+    return true;
 }
 
 bool cg_ledger_is_empty(void)
@@ -137,30 +174,56 @@ bool cg_ledger_last(struct cg_report *report)
 {
     if (!cg_lock(&lock))
         return false;
-    bool any = totals.keys > 0;
-    *report = last;
+    const struct cg_case *last = totals.last;
+    if (last)
+        *report = last->report;
     cg_unlock(&lock);
-    return any;
+    return last;
 }
 
-void cg_ledger_close(bool badly)
+int cg_ledger_save_as(const char *path)
 {
-    if (cg_ledger_is_empty())
+    return cg_save_as(path, shown, (size_t)totals.shown);
+}
+
+bool cg_ledger_explains(const struct cg_ending *ending)
+{
+    return totals.error && cg_error_fits_ending(totals.error_time, ending);
+}
+
+/* For an error that was shown before the exception was raised. */
+static void add_ending(struct cg_case *it, const struct cg_ending *ending, struct cg_buffer *entry)
+{
+    if (it->facts.ending.exit_status || it->facts.ending.signal)
         return;
-    char storage[8 * sizeof(struct cg_headline)];
+    it->facts.ending = *ending;
+    it->report.line = ending->line;
+    if (*ending->line.file)
+        cg_add_origin(entry, &it->report, cg_log_format());
+    save();
+}
+
+void cg_ledger_close(const struct cg_ending *explained)
+{
+    char *storage = totals.shown ? cg_pages(CG_LONGEST_REPORT) : NULL;
+    if (!storage)
+        return;
     struct cg_format format = cg_log_format();
-    for (const struct shown *it = shown; it < shown + totals.shown; it++) {
-        struct cg_buffer line = CG_FIXED(storage);
-        cg_add_repeat_count(&line, &it->headline, it->count, format);
-        if (it->count > 1)
+    for (int i = 0; i < totals.shown; i++) {
+        struct cg_buffer line = cg_buffer_on(storage, CG_LONGEST_REPORT, false);
+        cg_add_repeat_count(&line, &shown[i]->report.finding, counts[i], format);
+        if (counts[i] > 1)
             cg_log_write(&line, true);
     }
+    struct cg_buffer entry = cg_buffer_on(storage, CG_LONGEST_REPORT, false);
+    if (explained)
+        add_ending(totals.error, explained, &entry);
     /* A framework's traceback buries the finding; a file of our own has none. */
-    if (badly && totals.error && !format.json && cg_log_is_stderr()) {
-        struct cg_buffer line = CG_FIXED(storage);
-        cg_add_headline(&line, &totals.error->headline, format);
-        cg_log_write(&line, true);
-    }
+    if (explained && !format.json && cg_log_is_stderr())
+        cg_add_headline(&entry, &totals.error->report.finding, format);
+    if (entry.length)
+        cg_log_write(&entry, true);
+    cg_free_pages(storage, CG_LONGEST_REPORT);
 }
 
 void cg_ledger_after_fork(void)
@@ -168,4 +231,6 @@ void cg_ledger_after_fork(void)
     totals = (struct totals){0};
     ticks = 0;
     cg_unlock(&lock);
+    cg_unlock(&save_lock);
+    cg_save_after_fork();
 }

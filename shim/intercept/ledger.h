@@ -1,14 +1,15 @@
 /* The findings that this process has shown, and how often each came up. A key stands for one
- * failure at one call site. */
+ * failure at one call site. Everything here is safe in a signal handler. */
 #pragma once
 
-#include "report/lines.h"
+#include "report/case.h"
 
 /* If the key is known, counts the failure again and returns true. */
 bool cg_ledger_recur(uint64_t key);
 
-/* Writes the finding, unless it has been written already. Says whether it did. */
-bool cg_ledger_print(uint64_t key, const struct cg_report *report);
+/* Takes over a case that has been judged, and writes its finding unless that has been written
+ * already. Says whether it did. */
+bool cg_ledger_print(uint64_t key, struct cg_case *it);
 
 /* A number for a failure, shown or held, that is above all earlier ones. */
 unsigned long cg_ledger_tick(void);
@@ -20,8 +21,15 @@ bool cg_ledger_is_empty(void);
 /* False if nothing has been printed. */
 bool cg_ledger_last(struct cg_report *report);
 
-/* Prints the counts, and after a bad end an error's first line again. Safe in a signal handler. */
-void cg_ledger_close(bool badly);
+/* Returns errno or zero. */
+int cg_ledger_save_as(const char *path);
+
+/* Whether an error that was shown may be why the process ends. */
+bool cg_ledger_explains(const struct cg_ending *ending);
+
+/* Prints the counts. With `explained`, an ending that cg_ledger_explains, also that error's first
+ * line again. */
+void cg_ledger_close(const struct cg_ending *explained);
 
 /* A child answers only for its own failures. */
 void cg_ledger_after_fork(void);

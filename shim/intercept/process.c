@@ -1,35 +1,39 @@
 #include "intercept/process.h"
 
-#include "facts/load_error.h"
-#include "facts/python.h"
-#include "intercept/failure.h"
+#include "intercept/ending.h"
 #include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/route.h"
 #include "intercept/signals.h"
-#include "intercept/watch.h"
-#include "loader/dl.h"
 #include "report/log.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
+#include <unistd.h>
 
-static double start_time;
 static bool forked;
-static atomic_bool started, ending_begun, ending_told;
+static pid_t own_id;
+static uint64_t calls_at_fork;
+static atomic_bool started, used, has_forked;
+static _Atomic(const struct cg_function *) starter, version_query;
+static _Atomic(cg_code) version_callee;
 
-#define LONGEST_WAIT_SECONDS 5
+static void in_parent(void)
+{
+    has_forked = starter != NULL;
+}
 
-static void after_fork(void)
+static void in_child(void)
 {
     int saved_errno = errno;
     forked = true;
-    ending_begun = false;
-    ending_told = false;
+    own_id = getpid();
+    used = false;
+    calls_at_fork = cg_recent.count;
+    cg_ending_after_fork();
     cg_log_after_fork();
     cg_route_after_fork();
+    cg_search_after_fork();
     cg_held_after_fork();
     cg_ledger_after_fork();
     cg_signals_after_fork();
@@ -38,7 +42,8 @@ static void after_fork(void)
 
 static void watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, after_fork);
+    pthread_atfork(NULL, in_parent, in_child);
+    own_id = getpid();
     started = true;
 }
 
@@ -59,85 +64,62 @@ bool cg_is_forked(void)
     return forked;
 }
 
-/* Static, to spare a signal stack; only the first ending is ever looked at. */
-static struct cg_ending *begin_ending(void)
+bool cg_is_own_process(void)
 {
-    static struct cg_ending ending;
-    static CG_THREAD_LOCAL bool is_ours;
-    if (atomic_exchange(&ending_begun, true)) {
-        /* Threads tend to fail together, and the second must not end the process too soon. */
-        for (double deadline = cg_now() + LONGEST_WAIT_SECONDS;
-             !is_ours && !ending_told && cg_now() < deadline;)
-            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        return NULL;
+    return started && getpid() == own_id;
+}
+
+static bool is_registration(const struct cg_function *function)
+{
+    return cg_starts(function->name, "__cuda") && strstr(function->name, "egister");
+}
+
+const struct cg_function *cg_first_version_query(const void **callee)
+{
+    *callee = (const void *)version_callee;
+    return version_query;
+}
+
+void cg_note_first_call(const struct cg_function *function, cg_code real)
+{
+    if (cg_equal(function->name, "cudnnGetVersion")) {
+        version_callee = real;
+        version_query = function;
     }
-    is_ours = true;
-    ending = (struct cg_ending){.time = cg_now()};
-    cg_python_ending(&ending);
-    return &ending;
-}
-
-static void finish_ending(const struct cg_ending *ending)
-{
-    cg_held_print_best_fit(ending);
-    cg_ledger_close(true);
-    ending_told = true;
-}
-
-void cg_end_by_signal(int signal, bool null_call, bool from_outside)
-{
-    struct cg_ending *ending = begin_ending();
-    if (!ending)
+    if (is_registration(function))
         return;
-    ending->signal = signal;
-    ending->null_call = null_call;
-    ending->from_outside = from_outside;
-    const struct cg_frame *frame = cg_current_frame();
-    if (frame && signal == SIGABRT && !from_outside && !frame->returned)
-        cg_on_aborted_call(frame, false);
-    finish_ending(ending);
+    cg_watch_exceptions();
+    /* The user has asked for a report, which a crash would lose. */
+    if (!atomic_exchange(&used, true) && *cg_log_settings()->report_dir)
+        cg_signals_keep();
 }
 
-/* A program need not read dlerror, and a statically linked runtime never does. The load failed at
- * some time since the start, and we assume the earliest. */
-static void note_unread_load_error(void)
+void cg_note_first_success(const struct cg_function *function)
 {
-    struct cg_dl_state state = cg_dl_save();
-    if (state.unread && cg_may_concern_nvidia(state.unread) && !cg_is_python())
-        cg_on_load_error(state.unread, NULL, start_time);
-    free(state.unread);
+    const struct cg_function *none = NULL;
+    bool starts =
+        cg_family_of(function)->library == CG_CUDNN
+            ? cg_equal(function->name, "cudnnCreate")
+            : !cg_name_fits("__cuda* *Version *Error* cudaCreateChannelDesc", function->name);
+    if (starts && !forked)
+        atomic_compare_exchange_strong(&starter, &none, function);
 }
 
-static void end_by_exit(int status, void *unused)
+bool cg_has_used_cuda(void)
 {
-    (void)unused;
-    if ((status & 0xff) == 0) {
-        cg_ledger_close(false);
-        return;
-    }
-    struct cg_ending *ending = begin_ending();
-    if (!ending)
-        return;
-    ending->exit_status = status & 0xff;
-    const struct cg_frame *frame = cg_current_frame();
-    /* exit() from a signal handler also finds us inside a call, through no fault of the call's. */
-    if (frame && !frame->returned)
-        cg_on_aborted_call(frame, true);
-    if (cg_version_demanded(ending))
-        cg_on_refused_build(cg_version_demanded(ending));
-    if (cg_ledger_is_empty())
-        note_unread_load_error();
-    finish_ending(ending);
+    /* A child's functions may all have had their first call in the parent. */
+    for (uint64_t i = cg_recent.count;
+         forked && i > calls_at_fork && cg_recent.count - i < CG_RECENT_CALLS; i--)
+        if (!is_registration(&cg_functions[cg_recent.calls[(i - 1) % CG_RECENT_CALLS].function]))
+            return true;
+    return used;
 }
 
-/* Registered this early, the handler runs after the program's own, and its words come last. */
-__attribute__((constructor)) static void on_load(void)
+void cg_describe_process(struct cg_process *process)
 {
-    int saved_errno = errno;
-    start_time = cg_now();
-    cg_log_note_stderr();
-    /* Found now: a forked child that looks later can hang on a lock of the loader. */
-    cg_dl_real(CG_DLERROR);
-    on_exit(end_by_exit, NULL);
-    errno = saved_errno;
+    const struct cg_function *function = starter;
+    process->forked = forked;
+    process->has_forked = has_forked;
+    process->syncs = cg_log_settings()->sync;
+    CG_COPY(process->started_by, function ? function->name : "");
 }

@@ -41,3 +41,12 @@ CG_EXPORT int cudnnguard_explain(void)
     errno = saved_errno;
     return count;
 }
+
+CG_EXPORT int cudnnguard_save_report(const char *path)
+{
+    int saved_errno = errno;
+    cg_start();
+    int error = path && *path ? cg_ledger_save_as(path) : EINVAL;
+    errno = saved_errno;
+    return error;
+}

@@ -82,15 +82,26 @@ static bool count_candidate(const struct cg_object *object, void *context)
     return false;
 }
 
-/* What a reference to name@node finds in a scope: that version, or a definition with none, such as
- * another preloaded tool's. dlvsym alone would pass over the second kind. */
+static bool holds_either(const struct cg_object *object, void *context)
+{
+    void **pair = context;
+    if (cg_object_holds(object, pair[1]))
+        pair[0] = pair[1];
+    return cg_object_holds(object, pair[0]);
+}
+
+/* What a reference to name@node finds in a scope: the first definition with that version or with
+ * none. Another preloaded tool may have either, and dlsym and dlvsym each pass over one kind. */
 static void *find_in_scope(void *scope, const char *name, const char *node)
 {
-    void *plain = cg_libc_dlsym(scope, name);
+    void *pair[] = {cg_libc_dlsym(scope, name), dlvsym(scope, name, node)};
     struct cg_symbol symbol;
-    if (cg_symbol_at(plain, name, node, &symbol))
-        return symbol.indirect ? plain : symbol.address;
-    return dlvsym(scope, name, node);
+    if (!cg_symbol_at(pair[0], name, node, &symbol))
+        return pair[1];
+    pair[0] = symbol.indirect ? pair[0] : symbol.address;
+    if (pair[1])
+        cg_each_object(holds_either, pair);
+    return pair[0];
 }
 
 static bool is_ours(const void *address)
@@ -131,11 +142,23 @@ cg_code cg_route_resolve(const struct cg_function *function, const void *caller)
     return (cg_code)found;
 }
 
+const struct cg_family *cg_family_defining(const void *address, const char *name)
+{
+    struct cg_symbol symbol;
+    return cg_symbol_at(address, name, NULL, &symbol) ? cg_family_named(symbol.version) : NULL;
+}
+
+static bool is_provider(const struct cg_object *object, void *context)
+{
+    struct candidates *it = context;
+    return cg_object_symbol(object, it->name, NULL, &it->first) &&
+           cg_equal(it->first.version, it->node);
+}
+
 const void *cg_route_provider(const struct cg_family *family)
 {
-    struct candidates candidates = {cg_signature_function(family->library), family->node, 0, {0}};
-    cg_each_object(count_candidate, &candidates);
-    return candidates.first.address;
+    struct candidates it = {cg_signature_function(family->library), family->node, 0, {0}};
+    return cg_each_object(is_provider, &it) ? it.first.address : NULL;
 }
 
 static void forget_functions(struct cg_route *route, bool all)

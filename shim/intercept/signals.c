@@ -1,11 +1,14 @@
 #include "intercept/signals.h"
 
-#include "intercept/process.h"
+#include "intercept/ending.h"
+#include "intercept/watch.h"
 #include "report/log.h"
 #include "support/lock.h"
+#include "support/pages.h"
 
 #include <errno.h>
 #include <signal.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 struct hook {
@@ -14,24 +17,74 @@ struct hook {
     bool installed, kept;
 };
 
-static struct hook abort_hook = {.signal = SIGABRT}, fault_hook = {.signal = SIGSEGV};
+static struct hook hooks[] = {{.signal = SIGABRT},
+                              {.signal = SIGSEGV},
+                              {.signal = SIGBUS},
+                              {.signal = SIGFPE},
+                              {.signal = SIGILL}};
+#define EACH_HOOK(name) for (struct hook *name = hooks; (name) < hooks + CG_COUNT(hooks); (name)++)
 static int borrowers;
 static struct cg_lock lock;
+
+static CG_THREAD_LOCAL const struct cg_death *dying;
+
+static void tell(void)
+{
+    cg_end_by_signal(dying);
+}
+
+/* A fault's handler may run on a signal stack of a few kilobytes. */
+static void tell_on_own_stack(const struct cg_death *death)
+{
+    struct {
+        ucontext_t here, there;
+        char stack[512 * 1024];
+    } *room = cg_pages(sizeof *room);
+    if (room && getcontext(&room->there) == 0) {
+        dying = death;
+        room->there.uc_stack = (stack_t){.ss_sp = room->stack, .ss_size = sizeof room->stack};
+        room->there.uc_link = &room->here;
+        /* Another handler would start on the signal stack again, on top of ours. */
+        sigfillset(&room->there.uc_sigmask);
+        makecontext(&room->there, tell, 0);
+        swapcontext(&room->here, &room->there);
+    }
+    if (room)
+        cg_free_pages(room, sizeof *room);
+}
+
+static bool is_null_call(const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    return context->uc_mcontext.gregs[REG_RIP] == 0;
+#elif defined(__aarch64__)
+    return context->uc_mcontext.pc == 0;
+#else
+    (void)context;
+    return false;
+#endif
+}
 
 static void handle(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    const struct sigaction *previous =
-        signal == SIGABRT ? &abort_hook.previous : &fault_hook.previous;
+    const struct sigaction *previous = NULL;
+    EACH_HOOK (hook)
+        previous = !previous || hook->signal == signal ? &hook->previous : previous;
     /* Put back by signal(), or called by a later handler, we get no `info`. */
     struct sigaction now;
     bool informed = sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == handle &&
                     now.sa_flags & SA_SIGINFO;
     bool sent = !informed || info->si_code <= 0;
-    bool null_call = signal == SIGSEGV && !sent && !info->si_addr;
-    /* Some runtimes handle faults as a matter of course, and go on. */
-    if (signal == SIGABRT || null_call || previous->sa_handler == SIG_DFL)
-        cg_end_by_signal(signal, null_call, informed && sent && info->si_pid != getpid());
+    struct cg_death death = {signal, sent ? 0 : (uintptr_t)info->si_addr,
+                             signal == SIGSEGV && !sent && is_null_call(context),
+                             informed && sent && info->si_pid != getpid()};
+    /* An abort is told where it is, so that its stack can be read. Some runtimes handle faults as a
+     * matter of course and go on, but not those inside cuDNN. */
+    if (signal == SIGABRT)
+        cg_end_by_signal(&death);
+    else if (death.null_call || previous->sa_handler == SIG_DFL || (cg_current_frame() && !sent))
+        tell_on_own_stack(&death);
     errno = saved_errno;
 
     if (previous->sa_handler == SIG_DFL) {
@@ -48,7 +101,8 @@ static void handle(int signal, siginfo_t *info, void *context)
 
 static void install(struct hook *hook)
 {
-    if (hook->installed || cg_log_settings()->log == CG_LOG_OFF ||
+    const struct cg_settings *settings = cg_log_settings();
+    if (hook->installed || (settings->log == CG_LOG_OFF && !*settings->report_dir) ||
         sigaction(hook->signal, NULL, &hook->previous) != 0 || hook->previous.sa_handler == SIG_IGN)
         return;
     /* With the old handler's mask and flags, so that it runs as it expects to. */
@@ -76,7 +130,8 @@ void cg_signals_borrow(void)
     if (!cg_lock(&lock))
         return;
     borrowers++;
-    install(&abort_hook);
+    EACH_HOOK (hook)
+        install(hook);
     cg_unlock(&lock);
 }
 
@@ -85,26 +140,27 @@ void cg_signals_return(void)
     if (!cg_lock(&lock))
         return;
     if (borrowers > 0 && --borrowers == 0)
-        uninstall(&abort_hook);
+        EACH_HOOK (hook)
+            uninstall(hook);
     cg_unlock(&lock);
 }
 
-void cg_signals_keep(bool null_call)
+void cg_signals_keep(void)
 {
     if (!cg_lock(&lock))
         return;
-    install(&abort_hook);
-    abort_hook.kept = true;
-    if (null_call)
-        install(&fault_hook);
+    EACH_HOOK (hook) {
+        install(hook);
+        hook->kept = true;
+    }
     cg_unlock(&lock);
 }
 
 void cg_signals_after_fork(void)
 {
     cg_unlock(&lock);
-    if (borrowers) {
-        borrowers = 0;
-        uninstall(&abort_hook);
-    }
+    if (borrowers)
+        EACH_HOOK (hook)
+            uninstall(hook);
+    borrowers = 0;
 }

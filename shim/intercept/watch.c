@@ -1,11 +1,14 @@
 #include "intercept/watch.h"
 
-#include "facts/python.h"
+#include "intercept/absence.h"
 #include "intercept/failure.h"
 #include "intercept/held.h"
 #include "intercept/process.h"
 #include "intercept/signals.h"
+#include "intercept/sync.h"
 #include "record/capture.h"
+#include "record/launches.h"
+#include "record/searches.h"
 #include "record/track.h"
 #include "report/log.h"
 
@@ -41,9 +44,9 @@ void cg_prepare(const struct cg_function *function)
     const struct cg_settings *settings = cg_start();
     bool logged =
         settings->log == CG_LOG_CALLS && cg_filter_passes(settings->filter, function->name);
-    bool cudnn = cg_family_of(function)->library == CG_CUDNN;
+    bool syncs = settings->sync && cg_starts_work(function);
     atomic_fetch_or(&cg_attention[cg_function_index(function)],
-                    (logged ? CG_ATTEND_LOG : 0) | (cudnn ? CG_ATTEND_FIRST : 0));
+                    (logged ? CG_ATTEND_LOG : 0) | (syncs ? CG_ATTEND_SYNC : 0) | CG_ATTEND_FIRST);
 }
 
 CG_COLD static cg_code bind(struct cg_frame *frame, struct cg_route *route,
@@ -63,11 +66,12 @@ CG_COLD static void attend_before(struct cg_frame *frame, unsigned attention)
 {
     int saved_errno = errno;
     const struct cg_function *function = frame->function;
-    if (attention & CG_ATTEND_FIRST && *function->part)
+    if (attention & CG_ATTEND_FIRST && cg_family_of(function)->library == CG_CUDNN)
         cg_guard(frame);
-    /* A framework that dislikes the answer raises an exception, and no call fails. */
-    if (attention & CG_ATTEND_FIRST && cg_equal(function->name, "cudnnGetVersion"))
-        cg_python_watch();
+    if (attention & CG_ATTEND_FIRST)
+        cg_note_first_call(function, frame->real);
+    if (attention & CG_ATTEND_SYNC)
+        cg_sync(frame, false);
     if (attention & CG_ATTEND_LOG && function->effect == CG_EFFECT_DESTROYS) {
         struct cg_buffer heap = {.grows = true};
         frame->before = cg_capture(&heap, function, frame->words, CG_CAPTURE_SUCCESS);
@@ -89,6 +93,7 @@ cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route)
         attend_before(frame, cg_attention_of(function));
     if (function->effect == CG_EFFECT_DESTROYS)
         cg_track_destroy(function, frame->words);
+    frame->launches = atomic_load_explicit(&cg_launch_count, memory_order_relaxed);
     return frame->real;
 }
 
@@ -130,10 +135,15 @@ CG_COLD void cg_attend_result(struct cg_frame *frame, cg_word result)
 
     if (attention & CG_ATTEND_FIRST)
         atomic_fetch_and(&cg_attention[cg_function_index(function)], ~CG_ATTEND_FIRST);
-    if (attention & CG_ATTEND_HELD && status == CG_STATUS_OK)
+    if (attention & CG_ATTEND_FIRST && status == CG_STATUS_OK)
+        cg_note_first_success(function);
+    if (attention & CG_ATTEND_HELD && status == CG_STATUS_OK &&
+        (function->duty != CG_DUTY_FINALIZES || cg_is_plan(frame->words[0])))
         cg_held_supersede(function);
     if (attention & CG_ATTEND_LOG || failed)
         examine(frame, result, attention & CG_ATTEND_LOG, failed);
+    if (attention & CG_ATTEND_SYNC && status == CG_STATUS_OK)
+        cg_sync(frame, true);
     if (frame->guarded)
         cg_signals_return();
     free(frame->before);

@@ -11,15 +11,17 @@ struct cg_frame {
     cg_code real;
     struct cg_frame *self;  /* Tells a live frame from one that a longjmp left behind. */
     struct cg_call *before; /* A snapshot on the heap, for a call that destroys what it shows. */
+    uint64_t launches;      /* For a call that waits: how many there had been before it. */
     bool returned;          /* We are dealing with its result. */
-    bool guarded;           /* An abort inside this call will be explained. */
+    bool guarded;           /* An abort or a crash inside this call will be explained. */
 };
 
 /* Why a function's calls need attention, a bit for each reason. */
 enum {
     CG_ATTEND_LOG = 1,
-    CG_ATTEND_FIRST = 2, /* No call has returned since it was bound; cuDNN loads its parts then. */
+    CG_ATTEND_FIRST = 2, /* No call has returned since it was bound. cuDNN loads its parts then. */
     CG_ATTEND_HELD = 4,  /* A failure is held, which a success supersedes. */
+    CG_ATTEND_SYNC = 8,
 };
 
 #pragma GCC visibility push(hidden)
@@ -37,7 +39,7 @@ static inline unsigned cg_attention_of(const struct cg_function *function)
 /* The watched call that this thread is in, or NULL. */
 struct cg_frame *cg_current_frame(void);
 
-/* Has an abort inside the call explained. */
+/* Has an abort or a crash inside the call explained. */
 void cg_guard(struct cg_frame *frame);
 
 /* Readies the process, and a function that has just been bound, for calls. */

@@ -1,15 +1,17 @@
 /* All that a generated wrapper does:
  *
  *     result = cg_enter(&frame, site, words)(arguments);
- *     cg_leave(&frame, count, result);
+ *     cg_leave(&frame, site, count, result);
  *
  * In the steady state a call that succeeds makes no system call and allocates nothing, and the only
  * lock that it touches is that of a descriptor that it changes. The rest is in watch.c.
  */
 #pragma once
 
+#include "intercept/observe.h"
 #include "intercept/route.h"
 #include "intercept/watch.h"
+#include "record/recent.h"
 #include "record/track.h"
 
 enum cg_binding { CG_LINKED, CG_OPENED };
@@ -36,21 +38,24 @@ cg_enter(struct cg_frame *frame, struct cg_site site, const cg_word *words)
     *frame = (struct cg_frame){
         .function = function, .words = words, .caller = site.caller, .real = real, .self = frame};
     if (CG_UNLIKELY(!real || cg_frame_now || cg_attention_of(function) ||
-                    function->effect == CG_EFFECT_DESTROYS))
+                    function->effect == CG_EFFECT_DESTROYS || cg_waits(function)))
         return cg_enter_in_full(frame, route);
     cg_frame_now = frame;
     return real;
 }
 
-__attribute__((always_inline)) static inline void cg_leave(struct cg_frame *frame, size_t count,
-                                                           cg_word result)
+__attribute__((always_inline)) static inline void
+cg_leave(struct cg_frame *frame, struct cg_site site, size_t count, cg_word result)
 {
     const struct cg_function *function = frame->function;
     if (CG_UNLIKELY(!function))
         return;
     bool succeeded = result == 0 || !function->returns_status;
+    cg_remember(site.function, succeeded ? 0 : result);
     if (count && function->effect != CG_EFFECT_NONE)
         cg_track(function, frame->words, count, succeeded);
+    if (function->duty)
+        cg_observe(frame, result);
     if (CG_UNLIKELY(!succeeded || cg_attention_of(function) || frame->guarded))
         cg_attend_result(frame, result);
     frame->self = NULL;

@@ -23,7 +23,7 @@ static bool have_cleanup_key;
 
 typedef void *(*look_up)(void *handle, const char *name);
 
-static const char names[CG_DL_FUNCTIONS][8] = {"dlsym", "dlerror", "dlclose", "dladdr"};
+static const char names[CG_DL_FUNCTIONS][8] = {"dlsym", "dlerror", "dlclose", "dladdr", "_exit"};
 
 /* Sanitizers call dlsym before their own strcmp and dl_iterate_phdr work, so this uses neither. */
 static look_up libc_dlsym(void)
@@ -51,7 +51,7 @@ void *cg_libc_dlsym(void *handle, const char *name)
 cg_code cg_dl_find_next(enum cg_dl_function function)
 {
     /* Asking the loader wipes an unread message, which only dlsym and dlclose are about to do. */
-    if (function == CG_DLERROR || function == CG_DLADDR)
+    if (function != CG_DLSYM && function != CG_DLCLOSE)
         set_next(function, cg_next_symbol(names[function]));
     else
         for (int i = 0; i < CG_DL_FUNCTIONS; i++)

@@ -1,11 +1,11 @@
-/* The loader's functions behind our hooks, and the program's view of dlerror. */
+/* libc's functions behind our hooks, and the program's view of dlerror. */
 #pragma once
 
 #include "support/common.h"
 
 #include <stdatomic.h>
 
-enum cg_dl_function { CG_DLSYM, CG_DLERROR, CG_DLCLOSE, CG_DLADDR, CG_DL_FUNCTIONS };
+enum cg_dl_function { CG_DLSYM, CG_DLERROR, CG_DLCLOSE, CG_DLADDR, CG_EXIT, CG_DL_FUNCTIONS };
 
 extern __attribute__((visibility("hidden"))) _Atomic(cg_code) cg_dl_next[CG_DL_FUNCTIONS];
 cg_code cg_dl_find_next(enum cg_dl_function function);

@@ -57,14 +57,20 @@ cg_word cg_element(const struct cg_arg *arg, size_t index)
     }
 }
 
+const char *cg_enum_element(const struct cg_arg *arg, size_t index)
+{
+    if (arg->type.kind != CG_ENUM || index >= arg->count)
+        return NULL;
+    const struct cg_constant *constant =
+        cg_constant_of(cg_family_of(cg_function_of(arg->call)), arg->type.enum_index,
+                       (int64_t)cg_element(arg, index));
+    return constant ? constant->name : NULL;
+}
+
 const char *cg_enum_argument(const struct cg_call *call, const char *name)
 {
     struct cg_arg arg = cg_arg_named(call, name);
-    const struct cg_family *family = cg_family_of(cg_function_of(call));
-    const struct cg_constant *constant =
-        arg.type.kind == CG_ENUM ? cg_constant_of(family, arg.type.enum_index, (int64_t)arg.word)
-                                 : NULL;
-    return constant ? constant->name : NULL;
+    return cg_enum_element(&arg, 0);
 }
 
 struct cg_descriptor cg_descriptor_at(const struct cg_arg *arg, size_t index)

@@ -12,6 +12,8 @@ struct cg_call {
     cg_word words[];
 };
 
+#define CG_MOST_DESCRIBED 128 /* Descriptors of one array. */
+
 /* What one parameter leads to. Sizes are padded to 8 bytes. */
 struct cg_attachment {
     uint32_t size;
@@ -50,6 +52,9 @@ static inline int64_t cg_integer(const struct cg_call *call, const char *name)
 {
     return (int64_t)cg_arg_named(call, name).word;
 }
+
+/* The name of an element of an enum type; NULL if it is of another type, or has none. */
+const char *cg_enum_element(const struct cg_arg *arg, size_t index);
 
 /* The name of an enum argument's value; NULL if the argument or the name is unknown. */
 const char *cg_enum_argument(const struct cg_call *call, const char *name);

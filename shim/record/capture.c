@@ -5,11 +5,10 @@
 #include "record/table.h"
 
 #define MOST_ELEMENTS (1 << 22)
-#define MOST_DESCRIBED 64 /* Descriptors of one array. */
 #define LONGEST_STRING 4096
 #define SMALLEST_PAGE 4096
 /* Bounds the copying as the graph API nests tensors in operations in graphs in plans. */
-#define LARGEST_NESTED ((size_t)32 * 1024)
+#define LARGEST_NESTED ((size_t)192 * 1024)
 
 struct job {
     struct cg_buffer *to;
@@ -106,7 +105,7 @@ static inline void attach_elements(const struct job *job, int index, const struc
         !attach_array(job, index, type, (size_t)count))
         return;
     if (type.kind == CG_DESCRIPTOR && param->effect == CG_EFFECT_NONE)
-        for (int64_t i = 0; i < count && i < MOST_DESCRIBED; i++)
+        for (int64_t i = 0; i < count && i < CG_MOST_DESCRIBED; i++)
             attach_settings(job, index, ((const cg_word *)(job->to->data + offset))[i]);
 }
 

@@ -18,7 +18,14 @@ enum cg_capture {
 struct cg_call *cg_capture(struct cg_buffer *to, const struct cg_function *function,
                            const cg_word *words, enum cg_capture capture);
 
-/* The same with nothing but the arguments themselves. */
+/* Appends a copy of a snapshot, likewise. `call` may be NULL. */
+static inline const struct cg_call *cg_copy_call(struct cg_buffer *to, const struct cg_call *call)
+{
+    void *copy = call ? cg_buffer_extend(to, call->size) : NULL;
+    return copy ? memcpy(copy, call, call->size) : NULL;
+}
+
+/* A snapshot with nothing but the arguments themselves. */
 static inline struct cg_call *
 cg_capture_words(struct cg_buffer *to, const struct cg_function *function, const cg_word *words)
 {

@@ -32,7 +32,7 @@ static const struct source {
     {"cudnnSetPoolingNdDescriptor", CG_STRIDES, "strideA", {0}},
 };
 
-static struct cg_series series_of_array(struct cg_arg array)
+struct cg_series cg_series_in(struct cg_arg array)
 {
     struct cg_series series = {.array = array.param ? array.param->name : NULL};
     if (array.count <= CG_MOST_DIMS)
@@ -47,13 +47,34 @@ struct cg_series cg_series_of(const struct cg_call *call, enum cg_series_kind ki
         if (it->kind != kind || !cg_equal(it->function, cg_function_of(call)->name))
             continue;
         if (it->array)
-            return series_of_array(cg_arg_named(call, it->array));
+            return cg_series_in(cg_arg_named(call, it->array));
         struct cg_series series = {.names = it->names};
         for (; series.count < (int)CG_COUNT(it->names) && it->names[series.count]; series.count++)
             series.values[series.count] = cg_integer(call, it->names[series.count]);
         return series;
     }
     return (struct cg_series){0};
+}
+
+int64_t cg_largest(const struct cg_series *series)
+{
+    int64_t largest = INT64_MIN;
+    for (int i = 0; i < series->count; i++)
+        largest = series->values[i] > largest ? series->values[i] : largest;
+    return largest;
+}
+
+bool cg_is_within(const struct cg_series *series, int64_t least)
+{
+    for (int i = 0; i < series->count; i++)
+        if (series->values[i] < least || series->values[i] > INT32_MAX)
+            return false;
+    return true;
+}
+
+bool cg_is_sound(const struct cg_tensor *tensor)
+{
+    return tensor->dims.count >= 2 && cg_is_within(&tensor->dims, 1);
 }
 
 void cg_add_series_name(struct cg_buffer *text, const struct cg_series *series, int index)
@@ -70,6 +91,13 @@ void cg_add_series(struct cg_buffer *text, const struct cg_series *series)
         cg_add(text, i ? "," : "");
         cg_add_integer(text, series->values[i]);
     }
+}
+
+void cg_add_labelled_series(struct cg_buffer *text, const char *label,
+                            const struct cg_series *series)
+{
+    cg_add(text, label);
+    cg_add_series(text, series);
 }
 
 const char *cg_graph_type_of(const struct cg_descriptor *descriptor)
@@ -110,26 +138,29 @@ static bool graph_tensor_of(const struct cg_descriptor *descriptor, struct cg_te
         .family = cg_family_of(cg_function_of(data_type.call)),
         .data_type = (int)cg_element(&data_type, 0),
         .format = CG_STRIDED,
-        .dims = series_of_array(cg_attribute_of(descriptor, "TENSOR_DIMENSIONS")),
-        .strides = series_of_array(cg_attribute_of(descriptor, "TENSOR_STRIDES")),
+        .dims = cg_series_in(cg_attribute_of(descriptor, "TENSOR_DIMENSIONS")),
+        .strides = cg_series_in(cg_attribute_of(descriptor, "TENSOR_STRIDES")),
     };
     return tensor->dims.count > 0 && tensor->strides.count == tensor->dims.count;
 }
 
-/* Batch norm's parameters: one for each channel, or in mode 0 for each value of a sample; double
- * for double data, otherwise float. */
-static bool derived_tensor_of(const struct cg_call *call, struct cg_tensor *tensor)
+void cg_derive_norm_parameters(struct cg_tensor *tensor, bool per_activation)
 {
-    struct cg_descriptor input = cg_descriptor_named(call, "xDesc");
-    if (!cg_tensor_of(&input, tensor))
-        return false;
     for (int i = 0; i < tensor->dims.count; i++)
-        if (i == 0 || (i > 1 && cg_integer(call, "mode") != 0))
+        if (i == 0 || (i > 1 && !per_activation))
             tensor->dims.values[i] = 1;
     if (tensor->data_type != CG_DATA_DOUBLE)
         tensor->data_type = CG_DATA_FLOAT;
     tensor->format = CG_NCHW;
     tensor->strides.count = 0;
+}
+
+static bool derived_tensor_of(const struct cg_call *call, struct cg_tensor *tensor)
+{
+    struct cg_descriptor input = cg_descriptor_named(call, "xDesc");
+    if (!cg_tensor_of(&input, tensor))
+        return false;
+    cg_derive_norm_parameters(tensor, cg_integer(call, "mode") == 0);
     return true;
 }
 

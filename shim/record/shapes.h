@@ -19,6 +19,10 @@ enum {
     CG_DATA_UINT8X4,
     CG_DATA_INT8X32,
     CG_DATA_BFLOAT16,
+    CG_DATA_INT64,
+    CG_DATA_BOOLEAN,
+    CG_DATA_FP8_E4M3,
+    CG_DATA_FP8_E5M2,
 };
 enum { CG_STRIDED = -1, CG_NCHW, CG_NHWC, CG_NCHW_VECT_C };
 
@@ -34,10 +38,20 @@ struct cg_series {
 
 struct cg_series cg_series_of(const struct cg_call *call, enum cg_series_kind kind);
 
+/* The elements of an array; none if they are too many. */
+struct cg_series cg_series_in(struct cg_arg array);
+
+int64_t cg_largest(const struct cg_series *series);
+
+/* Whether each value lies between `least` and 2^31 - 1, so that products of two cannot overflow. */
+bool cg_is_within(const struct cg_series *series, int64_t least);
+
 /* Appends the argument's name: "dimA[2]" or "h". */
 void cg_add_series_name(struct cg_buffer *text, const struct cg_series *series, int index);
 /* Appends "1,2,3". */
 void cg_add_series(struct cg_buffer *text, const struct cg_series *series);
+void cg_add_labelled_series(struct cg_buffer *text, const char *label,
+                            const struct cg_series *series);
 
 /* A tensor or a filter. Dimensions are in N, C, spatial order for every layout. */
 struct cg_tensor {
@@ -45,6 +59,9 @@ struct cg_tensor {
     int data_type, format;
     struct cg_series dims, strides; /* No strides unless the format is CG_STRIDED. */
 };
+
+/* Whether it has a batch and channels, and each dimension is positive and fits an int. */
+bool cg_is_sound(const struct cg_tensor *tensor);
 
 /* The dimension that lies at a place in memory order, outermost first. */
 static inline int cg_dim_at(int place, int rank, bool channels_last)
@@ -67,6 +84,10 @@ struct cg_pooling {
 bool cg_tensor_of(const struct cg_descriptor *descriptor, struct cg_tensor *tensor);
 bool cg_convolution_of(const struct cg_descriptor *descriptor, struct cg_convolution *convolution);
 bool cg_pooling_of(const struct cg_descriptor *descriptor, struct cg_pooling *pooling);
+
+/* Turns batch norm's input into its parameters: one for each channel or for each value of a sample;
+ * double for double data, otherwise float. */
+void cg_derive_norm_parameters(struct cg_tensor *tensor, bool per_activation);
 
 /* The tensor that a setter asks for, whether or not cuDNN takes it. */
 bool cg_tensor_set_by(const struct cg_call *call, struct cg_tensor *tensor);

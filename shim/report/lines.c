@@ -84,22 +84,15 @@ void cg_report_call(struct cg_report *report, const struct cg_call *call, const 
     }
 }
 
-struct cg_headline cg_headline_of(const struct cg_finding *finding)
-{
-    struct cg_headline headline = {finding->code, finding->severity, ""};
-    CG_COPY(headline.summary, finding->summary);
-    return headline;
-}
-
-void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline,
+void cg_add_headline(struct cg_buffer *out, const struct cg_finding *finding,
                      struct cg_format format)
 {
-    const char *colour = !format.colour                   ? ""
-                         : headline->severity == CG_ERROR ? "\033[1;31m"
-                                                          : "\033[1;36m";
-    cg_addf(out, "cudnnguard: %s%s[%s]%s: ", colour, severities[headline->severity],
-            cg_code_name(headline->code), format.colour ? "\033[0m" : "");
-    cg_add_printable(out, headline->summary, strlen(headline->summary));
+    const char *colour = !format.colour                  ? ""
+                         : finding->severity == CG_ERROR ? "\033[1;31m"
+                                                         : "\033[1;36m";
+    cg_addf(out, "cudnnguard: %s%s[%s]%s: ", colour, severities[finding->severity],
+            cg_code_name(finding->code), format.colour ? "\033[0m" : "");
+    cg_add_printable(out, finding->summary, strlen(finding->summary));
     cg_add(out, "\n");
 }
 
@@ -144,19 +137,45 @@ static void add_frame(struct cg_buffer *out, const struct cg_frame_name *frame)
         cg_addf(out, "%s%s0x%" PRIxPTR, frame->file, *frame->file ? "+" : "", frame->offset);
 }
 
+static void add_python_line(struct cg_buffer *out, const struct cg_python_line *line)
+{
+    char storage[sizeof *line + 32];
+    struct cg_buffer text = CG_FIXED(storage);
+    cg_addf(&text, "%s:%d in %s%s%s", line->file, line->number, line->function,
+            *line->source ? ": " : "", line->source);
+    cg_add_printable(out, storage, text.length);
+    cg_add(out, "\n");
+}
+
+static void add_python_member(struct cg_buffer *out, const struct cg_python_line *line)
+{
+    cg_add(out, ", \"python\": {\"file\": ");
+    cg_add_json(out, line->file);
+    cg_addf(out, ", \"line\": %d, \"function\": ", line->number);
+    cg_add_json(out, line->function);
+    cg_add(out, ", \"source\": ");
+    cg_add_json(out, line->source);
+    cg_add(out, "}");
+}
+
 static void add_text_report(struct cg_buffer *out, const struct cg_report *report,
                             struct cg_format format)
 {
     const struct cg_finding *finding = &report->finding;
-    struct cg_headline headline = cg_headline_of(finding);
-    cg_add_headline(out, &headline, format);
+    cg_add_headline(out, finding, format);
     if (*report->call)
         add_row(out, "call", report->call, strlen(report->call));
     add_wrapped_arguments(out, report->arguments);
     add_rows(out, &finding->evidence,
              finding->confidence == CG_UNKNOWN ? "seen" : confidences[finding->confidence], "");
     add_rows(out, &finding->ruled_out, "ruled out", "");
-    add_rows(out, &finding->fixes, finding->code == CG_UNEXPLAINED ? "try" : "fix", "or");
+    add_rows(out, &finding->fixes,
+             finding->code == CG_UNEXPLAINED || finding->code == CG_NO_CUDA_FAILURE ? "try" : "fix",
+             "or");
+    if (*report->line.file) {
+        cg_add(out, "  at        ");
+        add_python_line(out, &report->line);
+    }
     /* A frame with no name says little, so beyond the first only named ones are worth a line. */
     for (int i = 0, shown = 0; i < report->stack.count && shown < FRAMES_IN_TEXT; i++) {
         char storage[sizeof(struct cg_frame_name) + 8];
@@ -193,6 +212,8 @@ static void add_json_report(struct cg_buffer *out, const struct cg_report *repor
     add_json_lines(out, "fixes", &finding->fixes);
     if (*report->call_json)
         cg_addf(out, ", \"call\": {%s}", report->call_json);
+    if (*report->line.file)
+        add_python_member(out, &report->line);
     cg_add(out, ", \"stack\": [");
     for (int i = 0; i < report->stack.count; i++) {
         char storage[sizeof(struct cg_frame_name) + 8];
@@ -226,19 +247,33 @@ void cg_add_warning(struct cg_buffer *out, const char *message, struct cg_format
     }
 }
 
-void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headline,
+void cg_add_repeat_count(struct cg_buffer *out, const struct cg_finding *finding,
                          unsigned long count, struct cg_format format)
 {
     if (format.json) {
         open_json(out, "repeat", cg_stamp_now());
         cg_addf(out,
-                ", \"code\": \"%s\", \"count\": %lu, \"summary\": ", cg_code_name(headline->code),
+                ", \"code\": \"%s\", \"count\": %lu, \"summary\": ", cg_code_name(finding->code),
                 count);
-        cg_add_json(out, headline->summary);
+        cg_add_json(out, finding->summary);
         cg_add(out, "}\n");
     } else {
         cg_addf(out, "cudnnguard: seen %lu times, shown once: ", count);
-        cg_add_printable(out, headline->summary, strlen(headline->summary));
+        cg_add_printable(out, finding->summary, strlen(finding->summary));
         cg_add(out, "\n");
     }
+}
+
+void cg_add_origin(struct cg_buffer *out, const struct cg_report *report, struct cg_format format)
+{
+    if (!format.json) {
+        cg_add(out, "cudnnguard: the exception was raised at ");
+        add_python_line(out, &report->line);
+        return;
+    }
+    open_json(out, "ending", cg_stamp_now());
+    cg_addf(out, ", \"code\": \"%s\", \"summary\": ", cg_code_name(report->finding.code));
+    cg_add_json(out, report->finding.summary);
+    add_python_member(out, &report->line);
+    cg_add(out, "}\n");
 }

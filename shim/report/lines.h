@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/finding.h"
+#include "facts/ending.h"
 #include "facts/stack.h"
 #include "record/call.h"
 
@@ -24,6 +25,7 @@ struct cg_report {
     char arguments[1024];
     char call_json[4096]; /* The members of an object. */
     struct cg_stack stack;
+    struct cg_python_line line;
 };
 
 /* `result` is NULL for a call that never returned. */
@@ -35,17 +37,12 @@ void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word
 void cg_add_report(struct cg_buffer *out, const struct cg_report *report, struct cg_format format);
 void cg_add_warning(struct cg_buffer *out, const char *message, struct cg_format format);
 
-/* A finding's first line, and what is needed to repeat it. */
-struct cg_headline {
-    enum cg_code code;
-    enum cg_severity severity;
-    char summary[sizeof((struct cg_finding *)0)->summary];
-};
-struct cg_headline cg_headline_of(const struct cg_finding *finding);
-void cg_add_headline(struct cg_buffer *out, const struct cg_headline *headline,
+/* For the end of the process: a finding's first line, how often it came up, and its Python line. */
+void cg_add_headline(struct cg_buffer *out, const struct cg_finding *finding,
                      struct cg_format format);
-void cg_add_repeat_count(struct cg_buffer *out, const struct cg_headline *headline,
+void cg_add_repeat_count(struct cg_buffer *out, const struct cg_finding *finding,
                          unsigned long count, struct cg_format format);
+void cg_add_origin(struct cg_buffer *out, const struct cg_report *report, struct cg_format format);
 
 /* Room for any report in either format. */
 #define CG_LONGEST_REPORT ((size_t)96 * 1024)

@@ -28,9 +28,7 @@ static struct {
     ino_t inode;
 } file;
 
-/* Returns the error, or zero. A closed pipe or a file size limit would otherwise kill the program.
- */
-static int write_quietly(int descriptor, const char *data, size_t length)
+int cg_write_quietly(int descriptor, const char *data, size_t length)
 {
     sigset_t ours, before, pending;
     sigemptyset(&ours);
@@ -68,7 +66,7 @@ static int write_quietly(int descriptor, const char *data, size_t length)
 void cg_write_to_stderr(const struct cg_buffer *entry)
 {
     if (!stderr_closed)
-        write_quietly(STDERR_FILENO, entry->data, entry->length);
+        cg_write_quietly(STDERR_FILENO, entry->data, entry->length);
 }
 
 /* The program may have closed our descriptor, and opened a file of its own under that number. */
@@ -116,7 +114,7 @@ static bool write_to_file(const struct cg_buffer *entry)
     int descriptor = file.descriptor;
     cg_unlock(&file.lock);
     if (!error)
-        error = write_quietly(descriptor, entry->data, entry->length);
+        error = cg_write_quietly(descriptor, entry->data, entry->length);
     if (error && !atomic_exchange(&file.failed, true)) {
         char message[CG_PATH + 128];
         CG_FORMAT(message, "cannot write to %s (%s); findings go to standard error, calls nowhere",
@@ -142,14 +140,19 @@ bool cg_log_is_stderr(void)
     return !*settings.log_file || file.failed;
 }
 
-struct cg_format cg_log_format(void)
+bool cg_wants_colour(int descriptor)
 {
     int saved_errno = errno;
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    bool colour = !settings.json && cg_log_is_stderr() && !(no_colour && *no_colour) &&
-                  !(terminal && cg_equal(terminal, "dumb")) && isatty(STDERR_FILENO);
+    bool colour = !*cg_getenv_or("NO_COLOR", "") && !cg_equal(cg_getenv_or("TERM", ""), "dumb") &&
+                  isatty(descriptor);
     errno = saved_errno;
-    return (struct cg_format){settings.json, colour};
+    return colour;
+}
+
+struct cg_format cg_log_format(void)
+{
+    return (struct cg_format){settings.json, !settings.json && cg_log_is_stderr() &&
+                                                 cg_wants_colour(STDERR_FILENO)};
 }
 
 void cg_log_warn(const char *message)

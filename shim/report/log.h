@@ -7,6 +7,8 @@
 /* The settings, read from the environment at first use and warned about once. */
 const struct cg_settings *cg_log_settings(void);
 
+bool cg_wants_colour(int descriptor);
+
 /* For the next entry, which must be passed to cg_log_write. */
 struct cg_format cg_log_format(void);
 
@@ -16,6 +18,9 @@ void cg_log_write(const struct cg_buffer *entry, bool vital);
 
 /* Whatever the settings say. */
 void cg_write_to_stderr(const struct cg_buffer *entry);
+
+/* Returns errno or zero. A closed pipe or a file size limit would otherwise kill the program. */
+int cg_write_quietly(int descriptor, const char *data, size_t length);
 
 void cg_log_warn(const char *message);
 

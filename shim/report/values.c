@@ -1,34 +1,16 @@
 #include "report/values.h"
 
-#include "record/shapes.h"
+#include "record/describe.h"
 #include "report/escape.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 static const size_t most_elements[] = {
     [CG_STYLE_TEXT] = 256, [CG_STYLE_BRIEF] = 12, [CG_STYLE_JSON] = SIZE_MAX};
 
 static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
                            enum cg_style style);
-
-static void add_real(struct cg_buffer *out, double value, bool single)
-{
-    /* The shortest form that reads back the same. */
-    char text[32];
-    for (int digits = 6; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        double read = strtod(text, NULL);
-        if (single ? (float)read == (float)value : read == value)
-            break;
-    }
-    char *comma = strchr(text, ','); /* The program's locale may write one. */
-    if (comma)
-        *comma = '.';
-    cg_add(out, text);
-}
 
 void cg_add_scalar(struct cg_buffer *out, const struct cg_family *family, struct cg_type type,
                    cg_word value, enum cg_style style)
@@ -40,7 +22,7 @@ void cg_add_scalar(struct cg_buffer *out, const struct cg_family *family, struct
     case CG_DOUBLE:
         quote = isfinite(cg_real_of_word(value)) ? "" : quote;
         cg_add(out, quote);
-        add_real(out, cg_real_of_word(value), type.kind == CG_FLOAT);
+        cg_add_real(out, cg_real_of_word(value), type.kind == CG_FLOAT);
         cg_add(out, quote);
         break;
     case CG_ENUM:
@@ -144,14 +126,10 @@ static void add_named_values(struct cg_buffer *out, size_t start, const struct c
 
 void cg_add_arguments(struct cg_buffer *out, const struct cg_call *call, enum cg_style style)
 {
+    /* A plan holds its operation many descriptors deep, and that is all that a reader wants. */
+    if (style == CG_STYLE_BRIEF && cg_graph_in(call).list.param && cg_add_operation(out, call))
+        return;
     add_named_values(out, out->length, call, style, false);
-}
-
-static void add_labelled_series(struct cg_buffer *out, const char *label,
-                                const struct cg_series *series)
-{
-    cg_add(out, label);
-    cg_add_series(out, series);
 }
 
 static void add_enum_argument(struct cg_buffer *out, const struct cg_call *call, const char *name)
@@ -166,9 +144,9 @@ static void add_enum_argument(struct cg_buffer *out, const struct cg_call *call,
 static void add_convolution(struct cg_buffer *out, const struct cg_descriptor *descriptor,
                             const struct cg_convolution *it)
 {
-    add_labelled_series(out, "{pad ", &it->pads);
-    add_labelled_series(out, ", stride ", &it->strides);
-    add_labelled_series(out, ", dilation ", &it->dilations);
+    cg_add_labelled_series(out, "{pad ", &it->pads);
+    cg_add_labelled_series(out, ", stride ", &it->strides);
+    cg_add_labelled_series(out, ", dilation ", &it->dilations);
     cg_addf(out, ", groups %" PRId64 ", ", it->groups);
     cg_add_data_type(out, cg_family_of(cg_function_of(it->setter)),
                      (int)cg_integer(it->setter, "computeType"));
@@ -182,9 +160,9 @@ static void add_convolution(struct cg_buffer *out, const struct cg_descriptor *d
 
 static void add_pooling(struct cg_buffer *out, const struct cg_pooling *it)
 {
-    add_labelled_series(out, "{window ", &it->window);
-    add_labelled_series(out, ", pad ", &it->pads);
-    add_labelled_series(out, ", stride ", &it->strides);
+    cg_add_labelled_series(out, "{window ", &it->window);
+    cg_add_labelled_series(out, ", pad ", &it->pads);
+    cg_add_labelled_series(out, ", stride ", &it->strides);
     add_enum_argument(out, it->setter, "mode");
     add_enum_argument(out, it->setter, "maxpoolingNanOpt");
     cg_add(out, "}");
@@ -195,19 +173,20 @@ static void add_pooling(struct cg_buffer *out, const struct cg_pooling *it)
 static const char *without_kind(const char *name, const char *kind)
 {
     const char *rest = name;
-    for (size_t i = 0; name[i] && name[i] == kind[i]; i++)
+    size_t i = 0;
+    for (; name[i] && name[i] == kind[i]; i++)
         if (name[i] == '_')
             rest = name + i + 1;
-    return rest;
+    return !kind[i] && name[i] == '_' ? name + i + 1 : rest;
 }
 
 /* "OPERATION_CONVOLUTION_FORWARD{X=float[...] NCHW, ...}" */
 static void add_graph_descriptor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
-                                 const char *type, enum cg_style style)
+                                 enum cg_style style)
 {
-    const char *kind = type + strlen("CUDNN_BACKEND_"), *suffix = strstr(kind, "_DESCRIPTOR");
-    cg_add_part(out, kind, suffix ? (size_t)(suffix - kind) : strlen(kind));
-    cg_add(out, "{");
+    char kind[CG_CONSTANT_NAME];
+    cg_kind_of(descriptor, kind);
+    cg_addf(out, "%s{", kind);
     size_t start = out->length;
     for (const struct cg_call *it = NULL; (it = cg_next_setting(descriptor, it));) {
         struct cg_arg values = cg_arg_named(it, "arrayOfElements");
@@ -253,7 +232,7 @@ static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *de
     } else if (cg_pooling_of(descriptor, &view.pooling)) {
         add_pooling(out, &view.pooling);
     } else if (graph_type) {
-        add_graph_descriptor(out, descriptor, graph_type, style);
+        add_graph_descriptor(out, descriptor, style);
     } else if (setter && !setter->failed && cg_function_of(setter)->effect == CG_EFFECT_SETS) {
         cg_add(out, "{");
         size_t start = out->length;

@@ -88,6 +88,21 @@ void cg_add_integer(struct cg_buffer *text, int64_t value)
     cg_add_part(text, digits + start, sizeof digits - start);
 }
 
+void cg_add_real(struct cg_buffer *out, double value, bool single)
+{
+    char text[32];
+    for (int digits = 6; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        double read = strtod(text, NULL);
+        if (single ? (float)read == (float)value : read == value)
+            break;
+    }
+    char *comma = strchr(text, ','); /* The program's locale may write one. */
+    if (comma)
+        *comma = '.';
+    cg_add(out, text);
+}
+
 void cg_add_shell_word(struct cg_buffer *text, const char *word, size_t length)
 {
     static const char plain[] =

@@ -40,6 +40,8 @@ void cg_add(struct cg_buffer *text, const char *string);
 void cg_addf(struct cg_buffer *text, const char *format, ...) CG_PRINTF(2);
 void cg_vaddf(struct cg_buffer *text, const char *format, va_list arguments);
 void cg_add_integer(struct cg_buffer *text, int64_t value);
+/* The shortest form that reads back the same, as a float if `single`. */
+void cg_add_real(struct cg_buffer *out, double value, bool single);
 
 /* Appends a string as one word of a shell command. */
 void cg_add_shell_word(struct cg_buffer *text, const char *word, size_t length);

@@ -17,6 +17,7 @@
 
 /* Longer paths are cut. PATH_MAX would cost too much of a small thread stack. */
 #define CG_PATH 1024
+#define CG_NAME 128
 
 /* Any function. */
 typedef void (*cg_code)(void);
@@ -58,6 +59,12 @@ static inline void cg_copy_part(char *to, size_t size, const char *from, size_t 
     to[length] = '\0';
 }
 #define CG_COPY(array, from) cg_copy_part(array, sizeof(array), from, SIZE_MAX)
+
+static inline uint64_t cg_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
 
 /* Seconds on a clock that only runs forward. */
 static inline double cg_now(void)

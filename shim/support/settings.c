@@ -19,24 +19,41 @@ static size_t trim(const char **text, size_t length)
     return length;
 }
 
-static bool parse_log(struct cg_settings *settings, const char *value)
+static bool parse_switch(bool *on, const char *value)
 {
-    static const struct {
-        char word[8];
-        enum cg_log log;
-    } words[] = {
-        {"errors", CG_LOG_ERRORS}, {"calls", CG_LOG_CALLS}, {"off", CG_LOG_OFF},
-        {"on", CG_LOG_ERRORS},     {"1", CG_LOG_ERRORS},    {"0", CG_LOG_OFF},
-        {"true", CG_LOG_ERRORS},   {"false", CG_LOG_OFF},   {"yes", CG_LOG_ERRORS},
-        {"no", CG_LOG_OFF},
-    };
+    static const char words[][8] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
     for (size_t i = 0; i < CG_COUNT(words); i++) {
-        if (strcasecmp(value, words[i].word) == 0) {
-            settings->log = words[i].log;
+        if (strcasecmp(value, words[i]) == 0) {
+            *on = i % 2;
             return true;
         }
     }
     return false;
+}
+
+static bool parse_log(struct cg_settings *settings, const char *value)
+{
+    bool calls = strcasecmp(value, "calls") == 0, on = true;
+    if (!calls && strcasecmp(value, "errors") != 0 && !parse_switch(&on, value))
+        return false;
+    settings->log = calls ? CG_LOG_CALLS : on ? CG_LOG_ERRORS : CG_LOG_OFF;
+    return true;
+}
+
+static bool parse_sync(struct cg_settings *settings, const char *value)
+{
+    return parse_switch(&settings->sync, value);
+}
+
+static bool parse_report_dir(struct cg_settings *settings, const char *value)
+{
+    char here[CG_PATH] = "", whole[CG_PATH];
+    if (*value != '/' && !getcwd(here, sizeof here))
+        *here = '\0';
+    if (!CG_FORMAT(whole, "%s%s%s", here, *here ? "/" : "", value))
+        return false;
+    CG_COPY(settings->report_dir, whole);
+    return true;
 }
 
 static bool parse_format(struct cg_settings *settings, const char *value)
@@ -72,6 +89,10 @@ const struct cg_variable cg_variables[CG_VARIABLES] = {
      parse_format},
     {PREFIX "FILTER", "--filter", "comma-separated globs, as in cudnn*,-*Descriptor",
      "which calls to log, as in 'cudnn*,-*Descriptor'", parse_filter},
+    {PREFIX "REPORT_DIR", "--report-dir", "a folder whose whole path is under 1024 bytes",
+     "each process with a finding saves a report in this folder", parse_report_dir},
+    {PREFIX "SYNC", "--sync", "0 or 1",
+     "1 waits at each launch, to pin a fault on its kernel; it is slow", parse_sync},
 };
 
 bool cg_settings_set(struct cg_settings *settings, const struct cg_variable *variable,

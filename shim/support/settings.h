@@ -7,9 +7,10 @@ enum cg_log { CG_LOG_ERRORS, CG_LOG_CALLS, CG_LOG_OFF };
 
 struct cg_settings {
     enum cg_log log;
-    bool json;
+    bool json, sync;
     char log_file[CG_PATH]; /* With its % patterns; empty for standard error. */
     char filter[CG_PATH];
+    char report_dir[CG_PATH]; /* Absolute, so that a change of folder does not move it; or empty. */
 };
 
 struct cg_variable {
@@ -19,7 +20,7 @@ struct cg_variable {
     bool (*parse)(struct cg_settings *settings, const char *value);
 };
 
-#define CG_VARIABLES 4
+#define CG_VARIABLES 6
 extern const struct cg_variable cg_variables[CG_VARIABLES];
 
 /* False, with `settings` unchanged, for a value that the variable does not take. */

@@ -12,6 +12,14 @@ int cg_version_of_cuda(long number)
     return (int)CG_VERSION(number / 1000, number % 1000 / 10, 0);
 }
 
+int cg_version_of_cudnn(long number)
+{
+    if (number < 1000 || number > 999999)
+        return 0;
+    return (int)(number < 10000 ? CG_VERSION(number / 1000, number % 1000 / 100, number % 100)
+                                : number);
+}
+
 int cg_parse_version(const char *text, int *parts)
 {
     int numbers[3] = {0};

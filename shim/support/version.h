@@ -13,6 +13,9 @@ static inline int cg_major(int version)
 /* From the encoding of cuDriverGetVersion. */
 int cg_version_of_cuda(long number);
 
+/* From that of cudnnGetVersion, which changed with 9. */
+int cg_version_of_cudnn(long number);
+
 /* Reads up to three numbers, as in "9.10.2", "9_10_2" or "9, 10, 2". Says how many in `parts`. */
 int cg_parse_version(const char *text, int *parts);
 

@@ -14,8 +14,8 @@ CG_EXPORT const char *probe(const char *node, int version, const char *name, con
     cg_track(function, words, function->param_count, status == 0);
 
     struct cg_buffer buffer = {.grows = true};
-    struct cg_check check = {cg_capture(&buffer, function, words, CG_CAPTURE_FAILURE), family,
-                             version, &finding};
+    struct cg_check check = {
+        cg_capture(&buffer, function, words, CG_CAPTURE_FAILURE), family, version, &finding, 0, 0};
     finding = (struct cg_finding){0};
     *answer = '\0';
     if (cg_check_arguments(&check, cg_classify(function, status)))

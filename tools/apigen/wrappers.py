@@ -56,7 +56,7 @@ CG_BODY {signature.result} {name}({signature.declared("struct cg_site site")})
     struct cg_frame frame;
     {f"{signature.result} result = " * returns}(({real})cg_enter(&frame, site, words))(
         {signature.passed()});
-    cg_leave(&frame, {len(signature.params)}, {result});
+    cg_leave(&frame, site, {len(signature.params)}, {result});
     {"return result;" * returns}
 }}
 """

@@ -28,15 +28,17 @@ void cg_print_help(void)
     fputs("Explains why a CUDA or cuDNN call failed.\n"
           "\n"
           "usage: cudnnguard run [FLAGS] -- COMMAND...   run a command under the shim\n"
+          "       cudnnguard report [--json] PATH...     explain saved reports: files, or folders "
+          "of them\n"
           "       cudnnguard path                        print the shim's path, for LD_PRELOAD\n"
           "       cudnnguard --help | --version\n"
           "\n"
           "Each flag of run takes a value, and sets a variable that also works with LD_PRELOAD:\n",
           stdout);
     for (const struct cg_variable *it = cg_variables; it < cg_variables + CG_VARIABLES; it++)
-        printf("  %-11s %s\n  %-11s %s\n", it->flag, it->name, "", it->help);
+        printf("  %-13s %s\n  %-13s %s\n", it->flag, it->name, "", it->help);
     fputs("\nrun ends as its command does; with 126 or 127 if that cannot be started.\n"
-          "A usage error ends with 2.\n",
+          "A usage error, or a report that cannot be read, ends with 2.\n",
           stdout);
 }
 
@@ -54,6 +56,8 @@ static int version(char **arguments)
     printf("cudnnguard %s\n", CG_PROJECT_VERSION);
     if (!CG_USE_LIBUNWIND)
         puts("built without libunwind: native stacks come from glibc's backtrace");
+    if (!CG_USE_JANSSON)
+        puts("built without jansson: it cannot read reports");
     return cg_finish_output();
 }
 
@@ -63,15 +67,21 @@ int main(int count, char **arguments)
         const char *name;
         int (*run)(char **arguments);
     } commands[] = {
-        {"run", cg_command_run}, {"path", cg_command_path}, {"--help", help}, {"-h", help},
-        {"help", help},          {"--version", version},
+        {"run", cg_command_run},
+        {"report", cg_command_report},
+        {"path", cg_command_path},
+        {"--help", help},
+        {"-h", help},
+        {"help", help},
+        {"--version", version},
     };
     if (count < 2)
         return cg_fail(EXIT_USAGE,
-                       "no command given: expected run or path (see cudnnguard --help)");
+                       "no command given: expected run, report or path (see cudnnguard --help)");
     for (size_t i = 0; i < CG_COUNT(commands); i++)
         if (cg_equal(arguments[1], commands[i].name))
             return commands[i].run(arguments + 2);
-    return cg_fail(EXIT_USAGE, "unknown command '%s': expected run or path (see cudnnguard --help)",
+    return cg_fail(EXIT_USAGE,
+                   "unknown command '%s': expected run, report or path (see cudnnguard --help)",
                    arguments[1]);
 }

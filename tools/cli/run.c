@@ -52,6 +52,15 @@ static void anchor_log_file(void)
         setenv("CUDNNGUARD_LOG_FILE", storage, 1);
 }
 
+static void anchor_report_dir(void)
+{
+    const struct cg_variable *variable = variable_of("--report-dir", strlen("--report-dir"));
+    struct cg_settings settings = {0};
+    if (cg_settings_set(&settings, variable, cg_getenv_or(variable->name, "")) &&
+        *settings.report_dir)
+        setenv(variable->name, settings.report_dir, 1);
+}
+
 /* Puts `entry` after the first `skip` bytes of a colon-separated variable. */
 static void insert(const char *name, const char *entry, size_t length, size_t skip)
 {
@@ -111,6 +120,7 @@ int cg_command_run(char **arguments)
     if (!shim)
         return 1;
     anchor_log_file();
+    anchor_report_dir();
     cg_explain_refused_start(*arguments);
     status = preload(shim);
     free(shim);

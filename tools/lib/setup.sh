@@ -17,6 +17,7 @@ has_package() {
     g++) command -v c++ ;;
     python3-venv) python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 8))' ;;
     libcmocka-dev) pkg-config cmocka ;;
+    libjansson-dev) pkg-config jansson ;;
     libunwind-dev) pkg-config libunwind ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -58,7 +59,11 @@ build() {
     local folder=$1 log
     shift
     echo "Building in $folder/" >&2
-    [[ ! -e $folder/build.ninja ]] || set -- --reconfigure "$@"
+    if [[ -e $folder/build.ninja ]]; then
+        # First with no options: meson refuses one that is newer than the folder.
+        meson setup --reconfigure "$folder" >/dev/null 2>&1 || true
+        set -- --reconfigure "$@"
+    fi
     log=$({ meson setup "$folder" "$@" && meson compile -C "$folder"; } 2>&1) ||
         die "the build failed:"$'\n'"$log"
 }

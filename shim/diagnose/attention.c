@@ -1,0 +1,160 @@
+/* Matrix products and attention in the graph API. Attention's limits are those that NVIDIA's
+ * cudnn-frontend checks in sdpa_support_surface.h; they move with each release, so none is proof.
+ */
+#include "diagnose/arguments.h"
+
+#include <inttypes.h>
+
+#define GRAPHS "cudnnBackend*"
+#define NO_PLAN (CG_UNSUPPORTED | CG_WRONG_ARCH | CG_UNEVEN)
+#define HEADS 1
+#define HEAD_SIZE 3
+#define LARGEST_HEAD 256
+
+static bool product_misfit(const struct cg_check *check)
+{
+    struct cg_graph graph = cg_graph_in(check->call);
+    struct cg_tensor tensors[3];
+    for (int i = 0; i < 3; i++) {
+        struct cg_label name;
+        CG_FORMAT(name.text, "OPERATION_MATMUL_%cDESC", 'A' + i);
+        struct cg_descriptor descriptor = cg_descriptor_in(&graph.single, name.text);
+        if (!cg_tensor_of(&descriptor, &tensors[i]) || !cg_is_sound(&tensors[i]) ||
+            tensors[i].dims.count != tensors[0].dims.count)
+            return false;
+    }
+    const int64_t *a = tensors[0].dims.values, *b = tensors[1].dims.values,
+                  *c = tensors[2].dims.values;
+    int columns = tensors[0].dims.count - 1, rows = columns - 1;
+    const char *problem = a[columns] != b[rows] ? "A's last dimension must equal B's last but one"
+                          : c[rows] != a[rows] || c[columns] != b[columns]
+                              ? "C must have A's rows and B's columns"
+                              : NULL;
+    for (int i = 0; !problem && i < rows; i++)
+        if (a[i] % b[i] && b[i] % a[i])
+            problem =
+                "in each leading dimension, such as the heads, one must be a multiple of the other";
+    if (!problem)
+        return false;
+    cg_say(&check->finding->fixes,
+           "mend the shapes; in attention, q and k share the head size, and k and v the length");
+    return cg_blame(check, CG_BAD_PARAM, "BDESC",
+                    "the product of A %s and B %s into C %s does not fit: %s",
+                    CG_TENSOR_TEXT(&tensors[0]), CG_TENSOR_TEXT(&tensors[1]),
+                    CG_TENSOR_TEXT(&tensors[2]), problem);
+}
+
+static bool read_attention(const struct cg_check *check, struct cg_attention *it)
+{
+    struct cg_graph graph = cg_graph_in(check->call);
+    return cg_attention_in(&graph, it);
+}
+
+static bool is_fp8(const struct cg_attention *it)
+{
+    return it->q.data_type == CG_DATA_FP8_E4M3 || it->q.data_type == CG_DATA_FP8_E5M2;
+}
+
+static bool advise_other_kernel(const struct cg_check *check)
+{
+    cg_say(&check->finding->fixes, "use the program's attention without cuDNN; in PyTorch: "
+                                   "torch.backends.cuda.enable_cudnn_sdp(False)");
+    return cg_only_likely(check);
+}
+
+static bool old_gpu(const struct cg_check *check)
+{
+    struct cg_attention it;
+    if (!check->arch || !read_attention(check, &it) || check->arch >= (is_fp8(&it) ? 90 : 80))
+        return false;
+    cg_say(&check->finding->ruled_out, "the installation: no release of cuDNN has it for this GPU");
+    cg_blame(check, is_fp8(&it) ? CG_DTYPE_UNSUPPORTED : CG_ARCH_TOO_OLD, "q",
+             "cuDNN's fused attention%s needs a GPU of sm_%d or later, but this one is sm_%d",
+             is_fp8(&it) ? " in fp8" : "", is_fp8(&it) ? 90 : 80, check->arch);
+    return advise_other_kernel(check);
+}
+
+static bool data_type(const struct cg_check *check)
+{
+    struct cg_attention it;
+    if (!read_attention(check, &it) || it.q.data_type > CG_DATA_DOUBLE)
+        return false;
+    cg_say(&check->finding->fixes, "cast q, k and v to half or bfloat16");
+    cg_blame(check, CG_DTYPE_UNSUPPORTED, "q",
+             "q is of type %s, but cuDNN's fused attention takes half, bfloat16 or fp8",
+             CG_TYPE_TEXT(check, it.q.data_type));
+    return advise_other_kernel(check);
+}
+
+static bool heads(const struct cg_check *check)
+{
+    struct cg_attention it;
+    if (!read_attention(check, &it) || it.backward)
+        return false;
+    int64_t queries = it.q.dims.values[HEADS], keys = it.k.dims.values[HEADS];
+    if (queries % keys == 0)
+        keys = it.v.dims.values[HEADS];
+    if (queries % keys == 0)
+        return false;
+    cg_say(&check->finding->fixes, "give q a multiple of the heads of k and v");
+    return cg_blame(check, CG_BAD_PARAM, "k",
+                    "q has %" PRId64 " heads, which is no multiple of the %" PRId64 " of k or v",
+                    queries, keys);
+}
+
+static bool unequal_sizes(const struct cg_check *check)
+{
+    struct cg_attention it;
+    if (!read_attention(check, &it) || it.backward)
+        return false;
+    struct cg_operand q = {"q", it.q}, k = {"k", it.k};
+    return cg_blame_dims(check, &q, &k, HEAD_SIZE, HEAD_SIZE + 1);
+}
+
+static bool head_size(const struct cg_check *check)
+{
+    struct cg_attention it;
+    if (!read_attention(check, &it))
+        return false;
+    const struct cg_operand operands[] = {{"q", it.q}, {"v", it.v}};
+    for (size_t i = 0; i < (it.backward ? 1 : CG_COUNT(operands)); i++) {
+        const char *name = operands[i].name;
+        int64_t size = operands[i].tensor.dims.values[HEAD_SIZE], step = is_fp8(&it) ? 16 : 8;
+        /* Only Hopper and later go beyond 128. */
+        int most = check->arch && check->arch < 90 ? LARGEST_HEAD / 2 : LARGEST_HEAD;
+        if (size > most) {
+            cg_say(&check->finding->fixes, "use more heads, each smaller");
+            cg_blame(check, CG_SIZE_LIMIT, name,
+                     "%s has a head size of %" PRId64
+                     ", but cuDNN's fused attention takes at most %d on this GPU",
+                     name, size, most);
+        } else if (size % step) {
+            cg_say(&check->finding->fixes, "pad the heads with zeros to %" PRId64,
+                   size + step - size % step);
+            cg_blame(check, CG_BAD_PARAM, name,
+                     "%s has a head size of %" PRId64
+                     ", but cuDNN's fused attention needs a multiple of %" PRId64,
+                     name, size, step);
+        } else if (operands[i].tensor.strides.values[HEAD_SIZE] != 1) {
+            cg_say(&check->finding->fixes, "make the last dimension of q, k and v contiguous");
+            cg_blame(
+                check, CG_BAD_PARAM, name,
+                "%s is %s, but cuDNN's fused attention needs the stride 1 in the last dimension",
+                name, CG_TENSOR_TEXT(&operands[i].tensor));
+        } else {
+            continue;
+        }
+        return advise_other_kernel(check);
+    }
+    return false;
+}
+
+const struct cg_rule cg_attention_rules[] = {
+    {"product", "cudnnBackendFinalize", CG_BAD, product_misfit},
+    {"heads", GRAPHS, CG_REFUSED, heads},
+    {"shapes-differ", GRAPHS, CG_REFUSED, unequal_sizes},
+    {"old-gpu", GRAPHS, NO_PLAN, old_gpu},
+    {"data-type", GRAPHS, NO_PLAN, data_type},
+    {"head-size", GRAPHS, NO_PLAN, head_size},
+    {0},
+};

@@ -1,0 +1,25 @@
+/* Whether a file's GPU code runs on a device. */
+#pragma once
+
+#include "facts/facts.h"
+#include "support/buffer.h"
+
+/* Each module is counted once, by the best that it can do. */
+struct cg_coverage {
+    int modules;
+    int native;         /* Machine code fits. */
+    int compiled;       /* The driver can compile its PTX. */
+    int ptx_too_new;    /* It could, were it newer. */
+    int newest_isa;     /* Among those. */
+    int oldest, newest; /* The architectures that there is any code for. */
+};
+
+struct cg_coverage cg_coverage_of(const struct cg_gpu_code *code, const struct cg_facts *facts);
+
+/* Appends "machine code for sm_70 sm_75, and PTX for compute_70". */
+void cg_add_targets(struct cg_buffer *text, const struct cg_gpu_code *code);
+
+/* The newest PTX that a driver compiles, and the first CUDA whose driver compiles a PTX version.
+ * Each is zero beyond the table. */
+int cg_newest_isa(int driver_cuda);
+int cg_cuda_for_isa(int isa);

@@ -1,0 +1,22 @@
+/* What the text of an uncaught Python exception says about CUDA. */
+#pragma once
+
+#include "facts/facts.h"
+
+/* Whether its type is that of a bug in the program, whatever its text holds. */
+bool cg_is_own_fault(const struct cg_ending *ending);
+
+bool cg_reports_cuda_failure(const struct cg_ending *ending);
+
+/* Whether it has the words that frameworks use for a status of this class. */
+bool cg_speaks_of(const struct cg_ending *ending, enum cg_status_class status);
+
+/* Whether it names a status of a library that we do not watch, such as cuBLAS. */
+bool cg_names_other_library(const struct cg_ending *ending);
+
+/* Fills `reported` and `status`, if it names a failure. Only fixed phrases and status names are
+ * copied, so nothing of the user's gets into a report. */
+bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure *failure);
+
+/* The cuDNN version in a framework's complaint that it was built for another, or zero. */
+int cg_version_demanded(const struct cg_ending *ending);

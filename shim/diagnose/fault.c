@@ -1,0 +1,113 @@
+/* earlier-kernel-fault. A kernel's fault surfaces at some later call, and at every one after it. */
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+
+#define MOST_LISTED 8
+
+static const struct {
+    const char *status, *deed, *hint;
+} faults[] = {
+    {"cudaErrorAssert", "failed an assertion",
+     "read the assertion that the GPU printed above; an index or a label out of range is the usual "
+     "reason"},
+    {"cudaErrorIllegalAddress", "accessed memory that it must not",
+     "find the access: compute-sanitizer, followed by the command"},
+    {"cudaErrorMisalignedAddress", "accessed a misaligned address",
+     "find the access: compute-sanitizer, followed by the command"},
+    {"cudaErrorLaunchTimeout", "ran too long and was stopped",
+     "shorten the kernel, or use a GPU that drives no display"},
+    {"*", "crashed", "find the place: compute-sanitizer, followed by the command"},
+};
+
+static void list_suspects(const struct cg_suspects *suspects, struct cg_finding *finding)
+{
+    cg_say(&finding->evidence,
+           "launched since the context was last known to be healthy, newest first:");
+    for (int i = 0; i < suspects->count && i < MOST_LISTED; i++) {
+        const struct cg_suspect *it = &suspects->list[i];
+        if (it->launches > 1)
+            cg_say(&finding->evidence, "  %s (%d times)", it->name, it->launches);
+        else
+            cg_say(&finding->evidence, "  %s", it->name);
+    }
+    if (suspects->count > MOST_LISTED)
+        cg_say(&finding->evidence, "  and %s%d more", suspects->more ? "over " : "",
+               suspects->count - MOST_LISTED);
+    else if (suspects->more)
+        cg_say(&finding->evidence, "  and older ones, which were not kept");
+    cg_say(&finding->evidence, "it may also be a kernel that the shim does not see: cuBLAS, NCCL, "
+                               "Triton or the driver API");
+}
+
+static bool suspects_cudnn(const struct cg_suspects *suspects)
+{
+    for (int i = 0; i < suspects->count; i++)
+        if (suspects->list[i].in_cudnn)
+            return true;
+    return false;
+}
+
+static void explain(const struct cg_facts *facts, struct cg_finding *finding, int status)
+{
+    const struct cg_suspects *suspects = &facts->suspects;
+    const char *name = cg_status_name(cg_driver_stand_in(), status);
+    size_t kind = 0;
+    while (!cg_name_fits(faults[kind].status, name))
+        kind++;
+    bool pinned =
+        facts->failure.kind == CG_FAULT_FOUND && facts->failure.call && suspects->launches == 1;
+    bool unseen = !suspects->launches && !suspects->more;
+    if (pinned)
+        cg_conclude(finding, CG_KERNEL_FAULT, CG_PROVEN, "%s%s %s and broke the CUDA context",
+                    cg_starts(suspects->list->name, "the kernel") ? "" : "the kernel ",
+                    suspects->list->name, faults[kind].deed);
+    else
+        cg_conclude(finding, CG_KERNEL_FAULT, CG_PROVEN, "%s %s and broke the CUDA context%s",
+                    unseen ? "a kernel that the shim cannot see" : "an earlier kernel",
+                    faults[kind].deed, facts->failure.call ? "; this call only noticed" : "");
+    cg_say(&finding->evidence,
+           "the context answers every call with %s (%d), until the process ends", name, status);
+    if (pinned)
+        cg_say(&finding->evidence,
+               "it was healthy just before this launch, and broken once the launch had run");
+    else if (unseen)
+        cg_say(&finding->evidence, "every watched launch has ended well, so it came from cuBLAS, "
+                                   "NCCL, Triton, the driver API "
+                                   "or a statically linked runtime");
+    else
+        list_suspects(suspects, finding);
+
+    /* cuDNN's kernels have no assertions, but a small buffer or a defect makes them stray. */
+    if (kind == 0 || !suspects_cudnn(suspects))
+        cg_say(&finding->ruled_out, "the installation: reinstalling cuDNN will not help");
+    else if (pinned)
+        cg_say(&finding->fixes, "check that each buffer and the workspace are as large as this "
+                                "call says, and still allocated");
+    else
+        cg_say(&finding->ruled_out, "this call: reinstalling cuDNN will not help, unless the fault "
+                                    "is pinned on a kernel of its own");
+    if (!pinned && !unseen && !facts->process.syncs)
+        cg_say(&finding->fixes, "pin it on one kernel by running again with: CUDNNGUARD_SYNC=1");
+    if (unseen)
+        cg_say(&finding->fixes,
+               "have the launch itself fail by running again with: CUDA_LAUNCH_BLOCKING=1");
+    cg_say(&finding->fixes, "%s", faults[kind].hint);
+}
+
+bool cg_diagnose_fault(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_failure *failure = &facts->failure;
+    const struct cg_context *context = &facts->moment.context;
+    if (cg_classify(cg_driver_stand_in(), context->status) == CG_STATUS_FAULT)
+        explain(facts, finding, context->status);
+    /* An exception's text alone proves nothing. */
+    else if (cg_status_of(failure) == CG_STATUS_FAULT &&
+             (failure->kind != CG_REPORTED || !context->read))
+        explain(facts, finding, failure->status);
+    else {
+        if (context->read && !context->status && cg_status_of(failure) != CG_STATUS_NO_MEMORY)
+            cg_say(&finding->ruled_out, "an earlier kernel's fault: the context is healthy");
+        return false;
+    }
+    return true;
+}

@@ -1,0 +1,53 @@
+/* cudnn-cuda-mismatch. cuDNN carries a runtime of its own, so another major in the program is not a
+ * fault by itself: it is blamed only where cuDNN cannot start or reach the rest of CUDA. */
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+#include "support/version.h"
+
+static bool majors_differ(const struct cg_facts *facts)
+{
+    return facts->cudnn_cuda && facts->runtime.major &&
+           cg_major(facts->cudnn_cuda) != facts->runtime.major;
+}
+
+static bool explain(const struct cg_facts *facts, struct cg_finding *finding,
+                    enum cg_confidence confidence)
+{
+    if (majors_differ(facts))
+        cg_conclude(finding, CG_CUDA_MISMATCH, confidence,
+                    "%s was built for CUDA %d, but the program uses CUDA %d",
+                    CG_TITLE(&facts->cudnn), cg_major(facts->cudnn_cuda), facts->runtime.major);
+    else
+        cg_conclude(finding, CG_CUDA_MISMATCH, confidence,
+                    "%s was built for another CUDA than this call needs", CG_TITLE(&facts->cudnn));
+    cg_say_file(finding, &facts->cudnn);
+    cg_say_file(finding, &facts->runtime);
+    cg_say_driver(facts, finding);
+    if (majors_differ(facts) && (facts->cudnn.major > 7 || facts->runtime.major <= 10))
+        cg_fix_by_install(facts, finding, CG_VERSION(facts->cudnn.major, 0, 0));
+    else
+        cg_say(&finding->fixes, "use a build of %s whose cuDNN and CUDA belong together",
+               cg_program_title(facts));
+    return true;
+}
+
+/* The driver runs the program's CUDA, so it is cuDNN that has to change. */
+bool cg_diagnose_cudnn_too_new(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    int driver = cg_major(facts->driver.cuda);
+    return cg_concerns_driver(&facts->failure) && majors_differ(facts) &&
+           facts->runtime.major <= driver && cg_major(facts->cudnn_cuda) > driver &&
+           explain(facts, finding, CG_PROVEN);
+}
+
+bool cg_diagnose_pairing(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const struct cg_failure *failure = &facts->failure;
+    if (cg_status_of(failure) == CG_STATUS_WRONG_CUDA)
+        return explain(facts, finding, majors_differ(facts) ? CG_PROVEN : CG_LIKELY);
+    bool starts = cg_is_in_cudnn(failure) && cg_equal(failure->function->name, "cudnnCreate") &&
+                  cg_status_of(failure) != CG_STATUS_BAD_PARAM;
+    bool reaches_out = cg_name_fits("*_CUBLAS *_PREREQUISITE_MISSING", cg_status_name_of(failure));
+    return (starts || reaches_out) && failure->kind == CG_CALL_FAILED && majors_differ(facts) &&
+           explain(facts, finding, CG_LIKELY);
+}

@@ -1,0 +1,61 @@
+/* The facts about a GPU, the code for it and the work on it. */
+#pragma once
+
+#include "support/common.h"
+
+#define CG_KERNEL_NAME 200
+#define CG_MOST_SUSPECTS 24
+#define CG_MOST_GROUPS 48
+#define CG_MOST_LIBRARIES 32
+
+/* The device that the failing thread uses. Zero where the driver did not say. */
+struct cg_device {
+    int count, ordinal;
+    char name[64];
+    int arch; /* 86 for compute capability 8.6. */
+    int64_t memory;
+    int threads, block[3], grid[3];
+    int shared, shared_on_request; /* Bytes for each block. */
+};
+
+struct cg_context {
+    bool read;  /* The thread has a context, and the driver was asked about it. */
+    int status; /* Its answer. After a kernel's fault that is the same error for ever. */
+    int64_t free, memory;
+};
+
+/* What a failed launch asked for. */
+struct cg_request {
+    char kernel[CG_KERNEL_NAME]; /* Empty if it is unknown. */
+    bool has_geometry;
+    int64_t grid[3], block[3];
+    uint64_t shared;
+};
+
+struct cg_suspect {
+    char name[CG_KERNEL_NAME];
+    int launches;
+    bool in_cudnn;
+};
+
+/* What was launched since the context was last known to be healthy, newest first. */
+struct cg_suspects {
+    struct cg_suspect list[CG_MOST_SUSPECTS];
+    int count, launches;
+    bool more; /* Not all are in the list. */
+};
+
+/* The modules of a file that hold the same kinds of code. */
+struct cg_code_group {
+    int modules;
+    /* Words such as "sm_90a" for machine code, and "compute_70/7.3" for PTX and its version. */
+    char targets[252];
+};
+
+struct cg_gpu_code {
+    char path[CG_PATH];
+    bool partial;   /* Damaged, too varied, or time ran out: what is absent proves nothing. */
+    bool is_caller; /* The failed call came from this file. */
+    int group_count;
+    struct cg_code_group groups[CG_MOST_GROUPS];
+};

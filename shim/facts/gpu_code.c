@@ -1,0 +1,99 @@
+#include "facts/gpu_code.h"
+
+#include "facts/elf_file.h"
+#include "facts/fatbin.h"
+#include "facts/parts.h"
+#include "loader/objects.h"
+#include "record/peek.h"
+
+#include <math.h>
+#include <sys/mman.h>
+
+#define WRAPPER_MAGIC 0x466243b1U
+#define SECONDS 0.5
+
+bool cg_read_file_code(struct cg_gpu_code *code, const char *path, double deadline)
+{
+    struct cg_elf elf;
+    CG_COPY(code->path, path);
+    if (!cg_elf_open(&elf, path))
+        return false;
+    /* Only headers are read. Reading ahead would fetch gigabytes of the code between them. */
+    madvise((void *)elf.data, elf.size, MADV_RANDOM);
+    size_t size;
+    const char *data = cg_elf_section(&elf, ".nv_fatbin", &size);
+    if (data)
+        cg_read_containers(code, data, size, SIZE_MAX, deadline);
+    cg_elf_close(&elf);
+    return true;
+}
+
+static void copy_path(char path[CG_PATH], const struct cg_object *object)
+{
+    if (*object->path)
+        cg_copy_part(path, CG_PATH, object->path, SIZE_MAX);
+    else
+        cg_program_path(path, CG_PATH);
+}
+
+void cg_read_module_code(struct cg_gpu_code *code, cg_word fat_binary)
+{
+    /* __fatBinC_Wrapper_t of fatbinary_section.h */
+    struct {
+        uint32_t magic, version;
+        const char *container;
+    } wrapper;
+    struct cg_object object;
+    if (!cg_peek(&wrapper, fat_binary, sizeof wrapper) || wrapper.magic != WRAPPER_MAGIC ||
+        !cg_object_at(wrapper.container, &object))
+        return;
+    copy_path(code->path, &object);
+    cg_read_containers(code, wrapper.container, object.end - (uintptr_t)wrapper.container, 1,
+                       INFINITY);
+}
+
+struct cursor {
+    size_t skip;
+    const void *caller;
+    char path[CG_PATH];
+    bool is_caller;
+};
+
+static bool copy_next(const struct cg_object *object, void *context)
+{
+    struct cursor *cursor = context;
+    if (cursor->skip-- > 0)
+        return false;
+    copy_path(cursor->path, object);
+    cursor->is_caller = cg_object_holds(object, cursor->caller);
+    return true;
+}
+
+static void add_library(struct cg_facts *facts, const struct cursor *cursor, double deadline)
+{
+    struct cg_gpu_code *code = &facts->libraries[facts->library_count];
+    if (facts->library_count == CG_MOST_LIBRARIES || cg_equal(cursor->path, facts->cudnn_code.path))
+        return;
+    code->is_caller = cursor->is_caller;
+    if (cg_read_file_code(code, cursor->path, deadline) && (code->group_count || code->partial))
+        facts->library_count++;
+}
+
+void cg_find_gpu_code(struct cg_facts *facts, const void *caller)
+{
+    double deadline = cg_now() + SECONDS;
+    struct cursor cursor = {.caller = caller, .is_caller = true};
+    if (facts->cudnn.loaded && cg_locate_kernel_part(cursor.path, &facts->cudnn))
+        cg_read_file_code(&facts->cudnn_code, cursor.path, deadline);
+    /* What the rules need most comes first, in case the files are on a slow disk. */
+    struct cg_object object;
+    if (caller && cg_object_at(caller, &object)) {
+        copy_path(cursor.path, &object);
+        add_library(facts, &cursor, deadline);
+    }
+    /* One object for each walk: the loader is locked during it, and files are slow. */
+    for (size_t i = 0; cursor.skip = i, cg_now() < deadline && cg_each_object(copy_next, &cursor);
+         i++)
+        if (!cursor.is_caller)
+            add_library(facts, &cursor, deadline);
+}

@@ -1,0 +1,125 @@
+#include "facts/work.h"
+
+#include "facts/demangle.h"
+#include "facts/gpu_code.h"
+#include "record/kernels.h"
+#include "record/launches.h"
+#include "record/peek.h"
+
+#define LONGEST_SYMBOL 8192
+
+/* Through the kernel: another thread may be unloading the name's library. */
+static bool read_symbol(char symbol[LONGEST_SYMBOL], cg_word address)
+{
+    for (size_t length = 0, step; length < LONGEST_SYMBOL - 256; length += step) {
+        step = 256 - (address + length) % 256;
+        if (!cg_peek(symbol + length, address + length, step))
+            return false;
+        symbol[length + step] = '\0';
+        if (memchr(symbol + length, '\0', step))
+            break;
+    }
+    return true;
+}
+
+static bool name_kernel(char name[CG_KERNEL_NAME], cg_word kernel)
+{
+    struct cg_kernel found;
+    char *symbol = malloc((size_t)2 * LONGEST_SYMBOL);
+    bool known = symbol && cg_find_kernel(kernel, &found) && read_symbol(symbol, found.name);
+    if (known) {
+        char *whole = symbol + LONGEST_SYMBOL;
+        cg_demangle(whole, LONGEST_SYMBOL, symbol, true);
+        whole += cg_starts(whole, "void ") ? strlen("void ") : 0;
+        /* A framework's templates run to thousands of characters. */
+        cg_format(name, CG_KERNEL_NAME, "%.150s%s", whole, strlen(whole) > 150 ? "..." : "");
+    }
+    free(symbol);
+    return known;
+}
+
+static void read_geometry(struct cg_request *launch, const struct cg_call *call)
+{
+    /* The start of cudaLaunchConfig_t. */
+    struct {
+        uint32_t grid[3], block[3];
+        uint64_t shared;
+    } config = {0};
+    struct cg_arg grid = cg_arg_named(call, "gridDim"), block = cg_arg_named(call, "blockDim");
+    if (grid.count == 3 && block.count == 3) {
+        memcpy(config.grid, grid.elements, sizeof config.grid);
+        memcpy(config.block, block.elements, sizeof config.block);
+        config.shared = cg_arg_named(call, "sharedMem").word;
+    } else if (cg_function_of(call)->duty != CG_DUTY_LAUNCHES_BY_CONFIG ||
+               !cg_peek(&config, call->words[0], sizeof config)) {
+        return;
+    }
+    launch->has_geometry = true;
+    launch->shared = config.shared;
+    for (int i = 0; i < 3; i++) {
+        launch->grid[i] = config.grid[i];
+        launch->block[i] = config.block[i];
+    }
+}
+
+void cg_find_launch(struct cg_facts *facts)
+{
+    const struct cg_call *call = facts->failure.call;
+    if (!call)
+        return;
+    read_geometry(&facts->launch, call);
+    cg_word kernel = cg_kernel_of(cg_function_of(call), call->words);
+    kernel = kernel ? kernel : cg_arg_named(call, "func").word;
+    struct cg_kernel found;
+    if (name_kernel(facts->launch.kernel, kernel) && cg_find_kernel(kernel, &found))
+        cg_read_module_code(&facts->kernel_code, found.fat_binary);
+}
+
+struct listing {
+    struct cg_suspects *suspects;
+    int device; /* Or -1 for any. */
+    struct cg_launch listed[CG_MOST_SUSPECTS];
+};
+
+static void describe(struct cg_suspect *suspect, const struct cg_launch *launch)
+{
+    suspect->in_cudnn = launch->function->duty == CG_DUTY_COMPUTES;
+    if (suspect->in_cudnn)
+        CG_FORMAT(suspect->name, "the kernels of %s", launch->function->name);
+    else if (launch->function->duty == CG_DUTY_LAUNCHES_GRAPH)
+        CG_COPY(suspect->name, "the kernels of a CUDA graph");
+    else if (!name_kernel(suspect->name, launch->kernel))
+        CG_FORMAT(suspect->name, "the kernel at %p", (void *)launch->kernel);
+}
+
+static void list_launch(const struct cg_launch *launch, void *context)
+{
+    struct listing *listing = context;
+    struct cg_suspects *suspects = listing->suspects;
+    if (listing->device >= 0 && launch->device != listing->device)
+        return;
+    int i = 0;
+    while (i < suspects->count &&
+           (listing->listed[i].kernel != launch->kernel ||
+            (!launch->kernel && listing->listed[i].function != launch->function)))
+        i++;
+    suspects->launches++;
+    if (i == CG_MOST_SUSPECTS) {
+        suspects->more = true;
+        return;
+    }
+    if (i == suspects->count) {
+        listing->listed[suspects->count++] = *launch;
+        describe(&suspects->list[i], launch);
+    }
+    suspects->list[i].launches++;
+}
+
+void cg_find_suspects(struct cg_facts *facts)
+{
+    /* If the driver disagrees with the record, devices are chosen where we cannot see it. */
+    bool agrees = facts->device.arch && facts->device.ordinal == cg_current_device();
+    struct listing listing = {&facts->suspects, agrees ? facts->device.ordinal : -1, {{0}}};
+    if (!cg_each_pending_launch(list_launch, &listing))
+        facts->suspects.more = true;
+}

@@ -1,0 +1,234 @@
+#include "intercept/ending.h"
+
+#include "diagnose/exception.h"
+#include "facts/device.h"
+#include "facts/gather.h"
+#include "facts/install.h"
+#include "facts/load_error.h"
+#include "facts/python.h"
+#include "intercept/absence.h"
+#include "intercept/held.h"
+#include "intercept/inquiry.h"
+#include "intercept/ledger.h"
+#include "intercept/process.h"
+#include "loader/dl.h"
+#include "report/log.h"
+#include "support/version.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define LONGEST_WAIT_SECONDS 5
+
+static double start_time;
+static atomic_bool ending_begun, ending_told;
+/* What an uncaught exception tells of, in case no watched call explains it. */
+static struct cg_case *reported;
+
+static void read_open_search(struct cg_case *it)
+{
+    struct cg_buffer room = cg_case_room(it);
+    struct cg_failure *failure = &it->facts.failure;
+    const struct cg_call *query = cg_search_read(false, &it->facts.moment.search, &room);
+    if (!query)
+        return;
+    failure->kind = CG_NO_PLAN;
+    failure->function = cg_function_of(query);
+    failure->call = it->facts.moment.query = query;
+    *failure->reported = '\0';
+    it->facts.fit = CG_FIT_NAMED;
+}
+
+static void on_exception(const struct cg_ending *ending)
+{
+    struct cg_case *it = cg_open_case(CG_REPORTED, NULL, NULL);
+    if (!it)
+        return;
+    struct cg_failure *failure = &it->facts.failure;
+    struct cg_occasion occasion = {0};
+    failure->built_for = cg_version_demanded(ending);
+    if (failure->built_for) {
+        failure->kind = CG_BUILD_REFUSED;
+        failure->function = cg_first_version_query(&occasion.callee);
+    } else if (!cg_read_reported_failure(ending, failure)) {
+        cg_free_case(it);
+        return;
+    }
+    /* A framework can turn down every engine with no call failing. */
+    if (cg_speaks_of(ending, CG_STATUS_NOT_SUPPORTED))
+        read_open_search(it);
+    if (!cg_is_forked())
+        cg_read_context(&it->facts.moment.context);
+    cg_investigate(it, &occasion);
+    reported = it;
+}
+
+void cg_watch_exceptions(void)
+{
+    cg_python_watch(on_exception);
+}
+
+/* Static, to spare a signal stack; only the first ending is ever looked at. */
+static struct cg_ending *begin_ending(void)
+{
+    static struct cg_ending ending;
+    static CG_THREAD_LOCAL bool is_ours;
+    if (atomic_exchange(&ending_begun, true)) {
+        /* Threads tend to fail together, and the second must not end the process too soon. */
+        for (double deadline = cg_now() + LONGEST_WAIT_SECONDS;
+             !is_ours && !ending_told && cg_now() < deadline;)
+            nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        return NULL;
+    }
+    is_ours = true;
+    memset(&ending, 0, sizeof ending);
+    ending.time = cg_now();
+    cg_python_ending(&ending);
+    return &ending;
+}
+
+static void print_with_ending(struct cg_case *it, const struct cg_ending *ending)
+{
+    it->facts.ending = *ending;
+    cg_ledger_print(0, it);
+}
+
+/* Allocates nothing: the crash may be inside malloc. */
+static void tell_of_crash(const struct cg_frame *frame, const struct cg_ending *ending,
+                          uintptr_t address)
+{
+    struct cg_case *it = cg_open_case(CG_CALL_CRASHED, frame->function, frame->words);
+    if (!it)
+        return;
+    it->facts.failure.crash_address = address;
+    cg_gather_libraries(
+        &it->facts, &(struct cg_scene){.provider = cg_route_provider(cg_family_of(frame->function)),
+                                       .callee = (const void *)frame->real});
+    cg_name_caller(&it->report.stack, frame->caller);
+    print_with_ending(it, ending);
+}
+
+static void tell_of_other_reason(struct cg_case *it, const struct cg_ending *ending, int held)
+{
+    it->facts.process.held = held;
+    it->facts.process.errors = cg_ledger_last_error() != 0;
+    /* A forked child can hang on a lock of the loader. */
+    if (!cg_is_forked())
+        cg_find_unwatched(&it->facts.process);
+    print_with_ending(it, ending);
+}
+
+/* `crashed` is the call that a signal arose in, or NULL. */
+static void finish_ending(const struct cg_ending *ending, const struct cg_frame *crashed,
+                          uintptr_t address)
+{
+    int held;
+    struct cg_case *best = cg_held_best_fit(ending, &held), *other = reported;
+    bool firm = other && other->facts.failure.kind != CG_REPORTED &&
+                other->report.finding.code != CG_UNEXPLAINED;
+    if (firm && (!best || best->facts.fit < CG_FIT_CAUSE))
+        best = other;
+    if (best)
+        print_with_ending(best, ending);
+    if (crashed)
+        tell_of_crash(crashed, ending, address);
+
+    bool stopped = ending->from_outside || cg_equal(ending->exception_type, "KeyboardInterrupt");
+    bool explained = best || crashed ? cg_ledger_last_error() != 0 : cg_ledger_explains(ending);
+    if (!best && !explained && !stopped && (other || held || cg_has_used_cuda())) {
+        bool tells = other && other->facts.failure.kind == CG_REPORTED;
+        struct cg_case *it = tells ? other : cg_open_case(CG_OTHER_ENDING, NULL, NULL);
+        unsigned long before = cg_ledger_last_error();
+        if (it)
+            tell_of_other_reason(it, ending, held);
+        explained = cg_ledger_last_error() != before;
+    }
+    cg_ledger_close(explained ? ending : NULL);
+    ending_told = true;
+}
+
+void cg_end_by_signal(const struct cg_death *death)
+{
+    struct cg_ending *ending = begin_ending();
+    if (!ending)
+        return;
+    ending->signal = death->signal;
+    ending->null_call = death->null_call;
+    ending->from_outside = death->from_outside;
+    const struct cg_frame *frame = cg_current_frame();
+    if (frame && (frame->returned || death->from_outside))
+        frame = NULL;
+    ending->in_call = frame != NULL;
+    if (frame && death->signal == SIGABRT && cg_on_aborted_call(frame, false))
+        frame = NULL;
+    finish_ending(ending, frame, death->address);
+}
+
+/* A program need not read dlerror, and a statically linked runtime never does. The load failed at
+ * some time since the start, and we assume the earliest. */
+static void note_unread_load_error(void)
+{
+    struct cg_dl_state state = cg_dl_save();
+    if (state.unread && cg_may_concern_nvidia(state.unread) && !cg_is_python())
+        cg_on_load_error(state.unread, NULL, start_time);
+    free(state.unread);
+}
+
+static void end_by_exit(int status, void *unused)
+{
+    (void)unused;
+    if ((status & 0xff) == 0) {
+        cg_ledger_close(NULL);
+        return;
+    }
+    struct cg_ending *ending = begin_ending();
+    if (!ending)
+        return;
+    ending->exit_status = status & 0xff;
+    const struct cg_frame *frame = cg_current_frame();
+    /* exit() from a signal handler also finds us inside a call, through no fault of the call's. */
+    if (frame && !frame->returned)
+        cg_on_aborted_call(frame, true);
+    if (cg_ledger_is_empty())
+        note_unread_load_error();
+    finish_ending(ending, NULL, 0);
+}
+
+void cg_exit_now(int status)
+{
+    ((void (*)(int))cg_dl_real(CG_EXIT))(status);
+    __builtin_unreachable();
+}
+
+/* How a forked multiprocessing worker ends, after it has printed its exception. */
+CG_EXPORT void _exit(int status) // NOLINT(bugprone-reserved-identifier)
+{
+    struct cg_ending *ending =
+        status & 0xff && !cg_ledger_is_empty() && cg_is_own_process() ? begin_ending() : NULL;
+    if (ending) {
+        ending->exit_status = status & 0xff;
+        finish_ending(ending, NULL, 0);
+    }
+    cg_exit_now(status);
+}
+
+void cg_ending_after_fork(void)
+{
+    ending_begun = false;
+    ending_told = false;
+    reported = NULL;
+}
+
+/* Registered this early, the handler runs after the program's own, and its words come last. */
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    start_time = cg_now();
+    cg_log_note_stderr();
+    /* Found now: a forked child that looks later can hang on a lock of the loader. */
+    cg_dl_real(CG_DLERROR);
+    cg_dl_real(CG_EXIT);
+    on_exit(end_by_exit, NULL);
+    errno = saved_errno;
+}

@@ -1,0 +1,19 @@
+/* The end of the process: which failure, if any, it is blamed on. */
+#pragma once
+
+#include "support/common.h"
+
+struct cg_death {
+    int signal;
+    uintptr_t address; /* Of the fault. */
+    bool null_call, from_outside;
+};
+void cg_end_by_signal(const struct cg_death *death);
+
+/* Has an uncaught Python exception read. */
+void cg_watch_exceptions(void);
+
+/* _exit, with nothing more said. */
+_Noreturn void cg_exit_now(int status);
+
+void cg_ending_after_fork(void);

@@ -1,0 +1,133 @@
+#include "intercept/observe.h"
+
+#include "facts/gather.h"
+#include "intercept/failure.h"
+#include "record/error_text.h"
+#include "record/kernels.h"
+#include "record/launches.h"
+#include "record/searches.h"
+
+#include <errno.h>
+
+#define DEVICE_TO_HOST 2
+
+static cg_error_reader reader_for(const struct cg_frame *frame)
+{
+    const struct cg_family *family = cg_family_of(frame->function);
+    return family->library == CG_CUDNN && family->major >= 9
+               ? (cg_error_reader)cg_cudnn_query(family, (const void *)frame->real,
+                                                 "cudnnGetLastErrorString")
+               : NULL;
+}
+
+const char *cg_error_text_of(const struct cg_frame *frame)
+{
+    cg_error_reader read = reader_for(frame);
+    return read ? cg_take_error_text(read) : "";
+}
+
+void cg_drop_error_text(const struct cg_frame *frame)
+{
+    cg_error_reader read = reader_for(frame);
+    if (read)
+        read((char[1]){0}, 1);
+}
+
+/* Rare enough to allocate and lock. */
+CG_COLD static void observe_search(struct cg_frame *frame)
+{
+    const struct cg_function *function = frame->function;
+    int saved_errno = errno;
+    frame->returned = true;
+    if (function->duty == CG_DUTY_READS_ERROR) {
+        cg_return_error_text((char *)frame->words[0], frame->words[1]);
+    } else if (cg_starts_work(function)) {
+        cg_search_close();
+    } else {
+        /* Taken now, the text of a candidate that cuDNN rejected is not quoted for a later call. */
+        cg_error_text_of(frame);
+        if (function->duty == CG_DUTY_FINALIZES && cg_is_plan(frame->words[0]))
+            cg_search_built();
+        if (function->duty == CG_DUTY_READS_ATTRIBUTE &&
+            cg_search_offer(function, frame->words) == 0)
+            cg_on_empty_heuristics(frame);
+    }
+    errno = saved_errno;
+}
+
+void cg_observe(struct cg_frame *frame, cg_word result)
+{
+    const struct cg_function *function = frame->function;
+    const cg_word *words = frame->words;
+    /* A capture that was spoilt ends too. */
+    if (function->duty == CG_DUTY_ENDS_CAPTURE)
+        cg_note_capture(cg_named_stream(function, words[0]), false);
+    if (result && function->returns_status)
+        return;
+    switch ((enum cg_duty)function->duty) {
+    case CG_DUTY_LAUNCHES:
+    case CG_DUTY_LAUNCHES_BY_CONFIG:
+    case CG_DUTY_LAUNCHES_GRAPH:
+    case CG_DUTY_COMPUTES:
+        cg_note_launch(function, words);
+        if (CG_UNLIKELY(cg_is_searching))
+            observe_search(frame);
+        break;
+    case CG_DUTY_ADDS_MODULE:
+        cg_add_module(result, words[0]);
+        break;
+    case CG_DUTY_DROPS_MODULE:
+        cg_drop_module(words[0]);
+        break;
+    case CG_DUTY_ADDS_KERNEL:
+        cg_add_kernel(words[1], words[3], words[0]);
+        break;
+    case CG_DUTY_FINDS_KERNEL:
+        cg_add_kernel_handle(*(const cg_word *)words[0], words[1]);
+        break;
+    case CG_DUTY_SETS_DEVICE:
+        cg_set_device((int)words[0]);
+        break;
+    case CG_DUTY_MAKES_HANDLE:
+        cg_set_handle_stream(*(const cg_word *)words[0], 0);
+        break;
+    case CG_DUTY_SETS_STREAM:
+        cg_set_handle_stream(words[0], words[1]);
+        break;
+    case CG_DUTY_BEGINS_CAPTURE:
+        cg_note_capture(cg_named_stream(function, words[0]), true);
+        break;
+    case CG_DUTY_RECORDS_EVENT:
+        cg_note_event(words[0], cg_named_stream(function, words[1]));
+        break;
+    case CG_DUTY_WAITS_FOR_DEVICE:
+        cg_note_device_done(frame->launches);
+        break;
+    case CG_DUTY_WAITS_FOR_STREAM:
+        cg_note_stream_done(cg_named_stream(function, words[0]), frame->launches);
+        break;
+    case CG_DUTY_WAITS_FOR_EVENT:
+        cg_note_event_done(words[0]);
+        break;
+    case CG_DUTY_COPIES:
+        /* Only a copy to the host is sure to wait for the stream. */
+        if (words[3] == DEVICE_TO_HOST && words[2])
+            cg_note_stream_done(cg_named_stream(function, 0), frame->launches);
+        break;
+    case CG_DUTY_READS_ATTRIBUTE:
+        if (words[1] == CG_ATTR_ENGINEHEUR_RESULTS)
+            observe_search(frame);
+        break;
+    case CG_DUTY_FINALIZES:
+        if (CG_UNLIKELY(cg_is_searching))
+            observe_search(frame);
+        break;
+    case CG_DUTY_TRIES:
+    case CG_DUTY_READS_ERROR:
+        observe_search(frame);
+        break;
+    case CG_DUTY_NONE:
+    case CG_DUTY_ENDS_CAPTURE:
+        break;
+    }
+}

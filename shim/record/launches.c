@@ -1,0 +1,185 @@
+#include "record/launches.h"
+
+#include "record/peek.h"
+
+#define DEVICES 64
+#define SLOTS 256
+#define CAPTURES 8
+#define STREAM_LEGACY 1
+#define STREAM_PER_THREAD 2
+#define CONFIG_STREAM 32 /* The offset in cudaLaunchConfig_t. */
+
+#define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
+#define STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
+
+/* Each fact is one word, so no reader sees half of it. A stream or an event is known by a 16-bit
+ * tag of its address, whose low bits pick its slot. */
+struct entry {
+    _Atomic cg_word kernel;
+    _Atomic uint64_t rest; /* The function, the device and the stream's tag: 16 bits each. */
+};
+
+_Atomic uint64_t cg_launch_count;
+static struct entry ring[CG_LAUNCHES_KEPT];
+static _Atomic uint64_t device_done[DEVICES];
+static _Atomic uint64_t stream_done[SLOTS]; /* A count, and the stream's tag. */
+static _Atomic uint64_t events[SLOTS];      /* A count's low half, the stream's tag and its own. */
+static struct {
+    _Atomic cg_word handle, stream;
+} handles[SLOTS];
+static _Atomic cg_word capturing[CAPTURES];
+static atomic_int captures;
+static CG_THREAD_LOCAL int device;
+
+static uint16_t tag_of(cg_word address)
+{
+    return (uint16_t)(address * 0x9e3779b97f4a7c15U >> 48);
+}
+
+/* The default streams are not one stream each, but one for each device or thread. */
+static uint16_t stream_tag(cg_word stream)
+{
+    if (stream > STREAM_PER_THREAD)
+        return tag_of(stream);
+    return tag_of((stream == STREAM_PER_THREAD ? (uintptr_t)&device : 1) + (unsigned)device);
+}
+
+void cg_set_device(int chosen)
+{
+    device = chosen;
+}
+
+int cg_current_device(void)
+{
+    return device;
+}
+
+void cg_set_handle_stream(cg_word handle, cg_word stream)
+{
+    STORE(handles[tag_of(handle) % SLOTS].handle, handle);
+    STORE(handles[tag_of(handle) % SLOTS].stream, stream);
+}
+
+cg_word cg_named_stream(const struct cg_function *function, cg_word stream)
+{
+    return stream ? stream : function->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+}
+
+cg_word cg_stream_of(const struct cg_function *function, const cg_word *words)
+{
+    cg_word stream = 0;
+    size_t slot = tag_of(words[0]) % SLOTS;
+    if (function->duty == CG_DUTY_LAUNCHES)
+        stream = words[5];
+    else if (function->duty == CG_DUTY_LAUNCHES_GRAPH)
+        stream = words[1];
+    else if (function->duty == CG_DUTY_LAUNCHES_BY_CONFIG)
+        cg_peek(&stream, words[0] + CONFIG_STREAM, sizeof stream);
+    else if (LOAD(handles[slot].handle) == words[0])
+        stream = LOAD(handles[slot].stream);
+    return cg_named_stream(function, stream);
+}
+
+cg_word cg_kernel_of(const struct cg_function *function, const cg_word *words)
+{
+    if (function->duty == CG_DUTY_LAUNCHES)
+        return words[0];
+    return function->duty == CG_DUTY_LAUNCHES_BY_CONFIG || function->duty == CG_DUTY_FINDS_KERNEL
+               ? words[1]
+               : 0;
+}
+
+static bool is_captured(cg_word stream)
+{
+    for (int i = 0; LOAD(captures) && i < CAPTURES; i++)
+        if (LOAD(capturing[i]) == stream_tag(stream) + 1U)
+            return true;
+    return false;
+}
+
+void cg_note_launch(const struct cg_function *function, const cg_word *words)
+{
+    /* The call has just read its configuration, so we can without asking the kernel. */
+    cg_word stream = function->duty == CG_DUTY_LAUNCHES_BY_CONFIG && words[0]
+                         ? cg_named_stream(function, *(const cg_word *)(words[0] + CONFIG_STREAM))
+                         : cg_stream_of(function, words);
+    if (is_captured(stream))
+        return;
+    uint64_t number = atomic_fetch_add_explicit(&cg_launch_count, 1, memory_order_relaxed);
+    struct entry *entry = &ring[number % CG_LAUNCHES_KEPT];
+    STORE(entry->kernel, cg_kernel_of(function, words));
+    STORE(entry->rest, (uint64_t)cg_function_index(function) << 32 |
+                           (uint64_t)(uint16_t)device << 16 | stream_tag(stream));
+}
+
+void cg_note_capture(cg_word stream, bool begins)
+{
+    cg_word mark = stream_tag(stream) + 1U;
+    for (int i = 0; i < CAPTURES; i++) {
+        cg_word expected = begins ? 0 : mark;
+        if (atomic_compare_exchange_strong(&capturing[i], &expected, begins ? mark : 0)) {
+            captures += begins ? 1 : -1;
+            return;
+        }
+    }
+}
+
+bool cg_is_capturing(void)
+{
+    return captures > 0;
+}
+
+void cg_note_event(cg_word event, cg_word stream)
+{
+    STORE(events[tag_of(event) % SLOTS],
+          LOAD(cg_launch_count) << 32 | (uint64_t)stream_tag(stream) << 16 | tag_of(event));
+}
+
+void cg_note_device_done(uint64_t count)
+{
+    if (device >= 0 && device < DEVICES)
+        STORE(device_done[device], count);
+}
+
+static uint64_t done_on(uint16_t stream)
+{
+    uint64_t mark = LOAD(stream_done[stream % SLOTS]);
+    return (uint16_t)mark == stream ? mark >> 16 : 0;
+}
+
+static void mark_done(uint16_t stream, uint64_t count)
+{
+    if (count > done_on(stream))
+        STORE(stream_done[stream % SLOTS], count << 16 | stream);
+}
+
+void cg_note_stream_done(cg_word stream, uint64_t count)
+{
+    mark_done(stream_tag(stream), count);
+}
+
+void cg_note_event_done(cg_word event)
+{
+    uint64_t mark = LOAD(events[tag_of(event) % SLOTS]), now = LOAD(cg_launch_count);
+    if (mark && (uint16_t)mark == tag_of(event))
+        mark_done((uint16_t)(mark >> 16), now - (uint32_t)(now - (mark >> 32)));
+}
+
+bool cg_each_pending_launch(void (*visit)(const struct cg_launch *launch, void *context),
+                            void *context)
+{
+    uint64_t count = cg_launch_count;
+    uint64_t oldest = count > CG_LAUNCHES_KEPT ? count - CG_LAUNCHES_KEPT : 0;
+    bool pending = false;
+    for (uint64_t number = count; number-- > oldest;) {
+        const struct entry *entry = &ring[number % CG_LAUNCHES_KEPT];
+        uint64_t rest = LOAD(entry->rest);
+        struct cg_launch launch = {&cg_functions[rest >> 32], LOAD(entry->kernel),
+                                   (uint16_t)(rest >> 16)};
+        pending = rest && number >= done_on((uint16_t)rest) &&
+                  (launch.device >= DEVICES || number >= LOAD(device_done[launch.device]));
+        if (pending)
+            visit(&launch, context);
+    }
+    return !pending || oldest == 0;
+}

@@ -1,0 +1,27 @@
+/* Each thread's last calls, for a saved report. */
+#pragma once
+
+#include "api/api.h"
+
+#define CG_RECENT_CALLS 64
+
+/* Four bytes: the ring is in static thread storage, of which a process has little to spare. */
+struct cg_recent_call {
+    uint16_t function, status;
+};
+
+struct cg_recent_ring {
+    struct cg_recent_call calls[CG_RECENT_CALLS];
+    uint64_t count;
+};
+
+extern __attribute__((visibility("hidden"))) CG_THREAD_LOCAL struct cg_recent_ring cg_recent;
+
+static inline void cg_remember(uint16_t function, cg_word status)
+{
+    cg_recent.calls[cg_recent.count++ % CG_RECENT_CALLS] =
+        (struct cg_recent_call){function, (uint16_t)status};
+}
+
+/* Copies this thread's calls, oldest first, and returns how many. */
+int cg_recent_calls(struct cg_recent_call calls[CG_RECENT_CALLS]);

@@ -1,0 +1,46 @@
+/* A thread's search for a graph API plan: from asking the heuristics until a plan runs. Frameworks
+ * throw away each status on the way, so they are tallied here. */
+#pragma once
+
+#include "record/call.h"
+#include "support/buffer.h"
+
+#define CG_MOST_ATTEMPTS 8
+
+struct cg_attempt {
+    const struct cg_function *function;
+    int status, count;
+};
+
+struct cg_search {
+    int queries;       /* Zero if no search is open. */
+    int offered;       /* Configurations, over all queries. */
+    int built;         /* Plans. */
+    int64_t workspace; /* The smallest allocation that was refused, or zero. */
+    struct cg_attempt attempts[CG_MOST_ATTEMPTS];
+    int attempt_count;
+};
+
+extern __attribute__((visibility("hidden"))) CG_THREAD_LOCAL bool cg_is_searching;
+
+#define CG_ATTR_ENGINEHEUR_RESULTS 202
+
+/* After a cudnnBackendGetAttribute of that attribute has succeeded. Returns how many
+ * configurations it offered, or -1 if it does not say. */
+int64_t cg_search_offer(const struct cg_function *function, const cg_word *words);
+
+bool cg_is_plan(cg_word descriptor);
+
+/* After a plan has been finalized. */
+void cg_search_built(void);
+
+/* Tallies a failure if it is a step of this thread's search, and says whether it is. */
+bool cg_search_fail(const struct cg_call *call, int status);
+
+void cg_search_close(void);
+
+/* Copies an open search: this thread's, or else the newest. Its last query goes to `to`, and is
+ * returned; NULL if there is none. */
+const struct cg_call *cg_search_read(bool own, struct cg_search *search, struct cg_buffer *to);
+
+void cg_search_after_fork(void);

@@ -1,0 +1,33 @@
+/* One failure, with all that is known and said about it. */
+#pragma once
+
+#include "facts/facts.h"
+#include "report/lines.h"
+
+/* Large, but only the pages that get used take memory. */
+struct cg_case {
+    struct cg_report report;
+    struct cg_finding aside; /* A note beside the cause, if it has a summary. */
+    const void *caller;
+    struct cg_facts facts;
+    cg_word snapshots[80 * 1024]; /* Room for the calls that the facts point to. */
+};
+
+/* Zeroed, and not from malloc, so a signal handler can have one. NULL if memory is short. */
+struct cg_case *cg_new_case(void);
+void cg_free_case(struct cg_case *it);
+
+/* Empty room for its snapshots. */
+struct cg_buffer cg_case_room(struct cg_case *it);
+
+/* Copies a failed call, which may be NULL, and its moment into the case. */
+void cg_set_moment(struct cg_case *it, const struct cg_call *call, const struct cg_moment *moment);
+
+/* Fills the finding, the aside and the wording of the call from the facts, anew. */
+void cg_judge(struct cg_case *it);
+
+/* Whether that case has an aside which none before it has said, as a note or as an error. */
+bool cg_has_new_aside(struct cg_case *const *cases, size_t index);
+
+/* The aside as a report of its own. */
+void cg_report_aside(struct cg_report *report, const struct cg_case *it);

@@ -1,0 +1,18 @@
+/* A saved report's JSON. docs/reports.md describes it. Nothing here allocates unless `out` does. */
+#pragma once
+
+#include "report/case.h"
+
+/* The process that a report is about. */
+struct cg_origin {
+    char host[CG_NAME];
+    int process, rank;
+};
+
+/* Visits the findings of these cases in the order shown: each cause, then its aside if that is new.
+ * `spare` is room for the visitor's use of an aside. */
+void cg_each_finding(struct cg_case *const *cases, size_t count, struct cg_report *spare,
+                     void (*visit)(const struct cg_report *report, void *context), void *context);
+
+void cg_add_document(struct cg_buffer *out, const struct cg_origin *origin,
+                     struct cg_case *const *cases, size_t count, struct cg_report *spare);

@@ -1,0 +1,285 @@
+#include "report/schema.h"
+
+/* Each list sets OWNER to its struct. */
+#define AT(member) ((OWNER *)0)->member
+#define NAMED(key, member, field_kind, ...)                                                        \
+    {                                                                                              \
+        .name = (key), .kind = CG_FIELD_##field_kind, .offset = offsetof(OWNER, member),           \
+        .size = sizeof AT(member), __VA_ARGS__                                                     \
+    }
+#define FIELD(member, field_kind) NAMED(#member, member, field_kind, .capacity = 0)
+#define OBJECT(member, list) NAMED(#member, member, OBJECT, .members = (list))
+#define CHOICE(member, list) NAMED(#member, member, CHOICE, .choices = (list))
+#define TRIPLE(member) NAMED(#member, member[0], INTEGER, .capacity = 3, .count_offset = -1)
+#define ARRAY(key, member, count, field_kind, list)                                                \
+    NAMED(key, member[0], field_kind, .members = (list), .capacity = CG_COUNT(AT(member)),         \
+          .count_offset = offsetof(OWNER, count))
+
+static const char *const failure_kinds[] = {
+    [CG_CALL_FAILED] = "call-failed",   [CG_CALL_ABORTED] = "call-aborted",
+    [CG_CALL_UNBOUND] = "call-unbound", [CG_LOOKUP_FAILED] = "lookup-failed",
+    [CG_LOAD_FAILED] = "load-failed",   [CG_BUILD_REFUSED] = "build-refused",
+    [CG_CALL_CRASHED] = "call-crashed", [CG_NO_PLAN] = "no-plan",
+    [CG_FAULT_FOUND] = "fault-found",   [CG_REPORTED] = "reported",
+    [CG_OTHER_ENDING] = "other-ending", NULL,
+};
+static const char *const load_kinds[] = {
+    [CG_LOAD_UNRELATED] = "unrelated", [CG_LOAD_NOT_FOUND] = "not-found",
+    [CG_LOAD_UNUSABLE] = "unusable",   [CG_LOAD_NO_VERSION] = "no-version",
+    [CG_LOAD_NO_SYMBOL] = "no-symbol", NULL,
+};
+static const char *const install_kinds[] = {
+    [CG_SYSTEM] = "system", [CG_PIP] = "pip", [CG_CONDA] = "conda", NULL};
+static const char *const fits[] = {
+    [CG_FIT_NONE] = "none",   [CG_FIT_POSSIBLE] = "possible", [CG_FIT_DESPITE] = "despite",
+    [CG_FIT_CAUSE] = "cause", [CG_FIT_NAMED] = "named",       NULL,
+};
+
+#define OWNER struct cg_file
+static const struct cg_field file[] = {
+    FIELD(path, TEXT),
+    FIELD(major, INTEGER),
+    FIELD(version, VERSION),
+    FIELD(loaded, BOOL),
+    FIELD(unusable, BOOL),
+    FIELD(stub, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_load_error
+static const struct cg_field load[] = {
+    CHOICE(kind, load_kinds), FIELD(file, TEXT),    FIELD(node, TEXT),
+    FIELD(symbol, TEXT),      FIELD(message, TEXT), {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_failure
+static const struct cg_field failure[] = {
+    CHOICE(kind, failure_kinds), FIELD(function, FUNCTION),     FIELD(status, INTEGER),
+    FIELD(call, CALL),           FIELD(crash_address, INTEGER), FIELD(reported, TEXT),
+    OBJECT(load, load),          FIELD(built_for, VERSION),     {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_part
+static const struct cg_field part[] = {
+    FIELD(name, TEXT),
+    OBJECT(file, file),
+    FIELD(optional, BOOL),
+    FIELD(beside_main, BOOL),
+    FIELD(missing_library, TEXT),
+    FIELD(missing_symbol, TEXT),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_driver
+static const struct cg_field driver[] = {
+    OBJECT(file, file),
+    FIELD(cuda, VERSION),
+    FIELD(release, TEXT),
+    FIELD(start_status, INTEGER),
+    FIELD(module_release, TEXT),
+    FIELD(device_nodes, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_install
+static const struct cg_field install[] = {
+    CHOICE(kind, install_kinds),
+    FIELD(prefix, TEXT),
+    FIELD(container, BOOL),
+    FIELD(framework, TEXT),
+    FIELD(framework_version, TEXT),
+    FIELD(installer, TEXT),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_process
+static const struct cg_field process[] = {
+    FIELD(forked, BOOL),  FIELD(has_forked, BOOL),        FIELD(started_by, TEXT),
+    FIELD(syncs, BOOL),   FIELD(processes_here, INTEGER), FIELD(unwatched, TEXT),
+    FIELD(held, INTEGER), FIELD(errors, INTEGER),         {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_context
+static const struct cg_field context[] = {
+    FIELD(read, BOOL), FIELD(status, INTEGER), FIELD(free, INTEGER), FIELD(memory, INTEGER), {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_attempt
+static const struct cg_field attempt[] = {
+    FIELD(function, FUNCTION),
+    FIELD(status, INTEGER),
+    FIELD(count, INTEGER),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_search
+static const struct cg_field search[] = {
+    FIELD(queries, INTEGER),
+    FIELD(offered, INTEGER),
+    FIELD(built, INTEGER),
+    FIELD(workspace, INTEGER),
+    ARRAY("attempts", attempts, attempt_count, OBJECT, attempt),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_moment
+static const struct cg_field moment[] = {
+    OBJECT(context, context),
+    FIELD(cudnn_says, TEXT),
+    FIELD(workspace, INTEGER),
+    OBJECT(search, search),
+    FIELD(query, CALL),
+    ARRAY("recent_calls", calls, call_count, RECENT, NULL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_device
+static const struct cg_field device[] = {
+    FIELD(count, INTEGER),
+    FIELD(ordinal, INTEGER),
+    FIELD(name, TEXT),
+    FIELD(arch, INTEGER),
+    FIELD(memory, INTEGER),
+    FIELD(threads, INTEGER),
+    TRIPLE(block),
+    TRIPLE(grid),
+    FIELD(shared, INTEGER),
+    FIELD(shared_on_request, INTEGER),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_request
+static const struct cg_field request[] = {
+    FIELD(kernel, TEXT), FIELD(has_geometry, BOOL), TRIPLE(grid),
+    TRIPLE(block),       FIELD(shared, INTEGER),    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_suspect
+static const struct cg_field suspect[] = {
+    FIELD(name, TEXT),
+    FIELD(launches, INTEGER),
+    FIELD(in_cudnn, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_suspects
+static const struct cg_field suspects[] = {
+    ARRAY("list", list, count, OBJECT, suspect),
+    FIELD(launches, INTEGER),
+    FIELD(more, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_python_line
+static const struct cg_field line[] = {
+    FIELD(file, TEXT),
+    NAMED("line", number, INTEGER, .capacity = 0),
+    FIELD(function, TEXT),
+    FIELD(source, TEXT),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_ending
+static const struct cg_field ending[] = {
+    FIELD(exit_status, INTEGER),
+    FIELD(signal, INTEGER),
+    FIELD(null_call, BOOL),
+    FIELD(python, BOOL),
+    FIELD(exception_type, TEXT),
+    NAMED("at", line, OBJECT, .members = line),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_code_group
+static const struct cg_field group[] = {
+    FIELD(modules, INTEGER),
+    FIELD(targets, TEXT),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_gpu_code
+static const struct cg_field code[] = {
+    FIELD(path, TEXT),
+    FIELD(partial, BOOL),
+    FIELD(is_caller, BOOL),
+    ARRAY("groups", groups, group_count, OBJECT, group),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_frame_name
+static const struct cg_field frame[] = {
+    FIELD(function, TEXT),
+    FIELD(file, TEXT),
+    FIELD(offset, INTEGER),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_case
+#define FACT(member, ...) NAMED(#member, facts.member, __VA_ARGS__)
+const struct cg_field cg_case_fields[] = {
+    FACT(failure, OBJECT, .members = failure),
+    FACT(cudnn, OBJECT, .members = file),
+    FACT(runtime, OBJECT, .members = file),
+    FACT(cudnn_cuda, VERSION, .capacity = 0),
+    ARRAY("parts", facts.parts, facts.part_count, OBJECT, part),
+    FACT(driver, OBJECT, .members = driver),
+    FACT(wanted, TEXT, .capacity = 0),
+    ARRAY("nearby", facts.nearby, facts.nearby_count, OBJECT, file),
+    FACT(install, OBJECT, .members = install),
+    FACT(devices_restricted, BOOL, .capacity = 0),
+    FACT(visible_devices, TEXT, .capacity = 0),
+    FACT(jit_disabled, BOOL, .capacity = 0),
+    FACT(process, OBJECT, .members = process),
+    FACT(moment, OBJECT, .members = moment),
+    FACT(device, OBJECT, .members = device),
+    FACT(launch, OBJECT, .members = request),
+    FACT(suspects, OBJECT, .members = suspects),
+    FACT(ending, OBJECT, .members = ending),
+    FACT(fit, CHOICE, .choices = fits),
+    FACT(kernel_code, OBJECT, .members = code),
+    FACT(cudnn_code, OBJECT, .members = code),
+    ARRAY("libraries", facts.libraries, facts.library_count, OBJECT, code),
+    NAMED("thread", report.stamp.thread, INTEGER, .capacity = 0),
+    NAMED("seconds", report.stamp.time.tv_sec, INTEGER, .capacity = 0),
+    NAMED("nanoseconds", report.stamp.time.tv_nsec, INTEGER, .capacity = 0),
+    ARRAY("stack", report.stack.frames, report.stack.count, OBJECT, frame),
+    {0},
+};
+
+const char *cg_kind_name(int kind)
+{
+    static const char *const names[] = {
+        [CG_CHAR] = "char",
+        [CG_UCHAR] = "uchar",
+        [CG_INT] = "int",
+        [CG_UINT] = "uint",
+        [CG_LONG] = "long",
+        [CG_ULONG] = "ulong",
+        [CG_FLOAT] = "float",
+        [CG_DOUBLE] = "double",
+        [CG_ENUM] = "enum",
+        [CG_POINTER] = "pointer",
+        [CG_DESCRIPTOR] = "descriptor",
+    };
+    return (size_t)kind < CG_COUNT(names) ? names[kind] : NULL;
+}

@@ -1,0 +1,22 @@
+/* Reads a saved report back into cases. A report comes from anywhere, so all that the rules take
+ * for granted of live facts is checked here. */
+#pragma once
+
+#include "report/document.h"
+
+struct cg_loaded {
+    struct cg_origin origin;
+    struct cg_case **cases;
+    size_t count;
+    char problem[400];
+};
+
+/* False, with `problem` filled, for a file that is not a whole report. */
+bool cg_load_report(struct cg_loaded *report, const char *path);
+void cg_unload_report(struct cg_loaded *report);
+
+struct json_t;
+
+/* Each returns NULL for a value that is not one, or that this version does not know. */
+const struct cg_function *cg_load_function(const struct json_t *value);
+const struct cg_call *cg_load_call(struct cg_buffer *to, const struct json_t *value);

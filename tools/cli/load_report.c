@@ -1,0 +1,208 @@
+#include "load.h"
+#include "report/schema.h"
+#include "support/version.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <sys/stat.h>
+
+/* Both are above what the shim writes. */
+#define LARGEST_FILE ((off_t)128 << 20)
+#define MOST_FAILURES 1000
+
+struct reader {
+    struct cg_loaded *report;
+    struct cg_buffer room;
+};
+
+static bool refuse(struct cg_loaded *report, const char *format, ...) CG_PRINTF(2);
+static bool refuse(struct cg_loaded *report, const char *format, ...)
+{
+    /* The innermost complaint is the exact one. */
+    if (*report->problem)
+        return false;
+    struct cg_buffer text = CG_FIXED(report->problem);
+    va_list arguments;
+    va_start(arguments, format);
+    cg_vaddf(&text, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool read_choice(const struct cg_field *field, int *to, const char *text)
+{
+    for (*to = 0; text && field->choices[*to]; ++*to)
+        if (cg_equal(field->choices[*to], text))
+            return true;
+    return false;
+}
+
+static bool read_integer(const struct cg_field *field, void *to, const json_t *value)
+{
+    json_int_t number = json_integer_value(value);
+    if (field->size == sizeof(int))
+        *(int *)to = (int)number;
+    else
+        *(int64_t *)to = number;
+    return json_is_integer(value) && (field->size != sizeof(int) || number == (int)number);
+}
+
+static bool read_object(struct reader *reader, const struct cg_field *fields, char *to,
+                        const json_t *value);
+
+static bool read_value(struct reader *reader, const struct cg_field *field, void *to,
+                       const json_t *value)
+{
+    const char *text = json_string_value(value);
+    int parts = 0;
+    switch (field->kind) {
+    case CG_FIELD_BOOL:
+        *(bool *)to = json_is_true(value);
+        return json_is_boolean(value);
+    case CG_FIELD_INTEGER:
+        return read_integer(field, to, value);
+    case CG_FIELD_TEXT:
+        cg_copy_part(to, field->size, text ? text : "", SIZE_MAX);
+        return text;
+    case CG_FIELD_VERSION:
+        *(int *)to = text ? cg_parse_version(text, &parts) : 0;
+        return parts == 3;
+    case CG_FIELD_CHOICE:
+        return read_choice(field, to, text);
+    case CG_FIELD_FUNCTION:
+        return (*(const struct cg_function **)to = cg_load_function(value));
+    case CG_FIELD_CALL:
+        return (*(const struct cg_call **)to = cg_load_call(&reader->room, value));
+    case CG_FIELD_RECENT:
+        return text;
+    case CG_FIELD_OBJECT:
+        return read_object(reader, field->members, to, value);
+    }
+    return false;
+}
+
+static bool read_array(struct reader *reader, const struct cg_field *field, char *object,
+                       const json_t *value)
+{
+    size_t count = json_array_size(value);
+    if (!json_is_array(value) || count > field->capacity)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (!read_value(reader, field, object + field->offset + i * field->size,
+                        json_array_get(value, i)))
+            return false;
+    if (field->count_offset >= 0 && field->kind != CG_FIELD_RECENT)
+        *(int *)(object + field->count_offset) = (int)count;
+    return true;
+}
+
+static bool read_object(struct reader *reader, const struct cg_field *fields, char *to,
+                        const json_t *value)
+{
+    for (const struct cg_field *it = fields; it->name; it++) {
+        const json_t *member = json_object_get(value, it->name);
+        if (member && !(it->capacity ? read_array(reader, it, to, member)
+                                     : read_value(reader, it, to + it->offset, member)))
+            return refuse(reader->report,
+                          "it is damaged, or is from a newer cudnnguard: \"%s\" has a value that "
+                          "is not valid",
+                          it->name);
+    }
+    return json_is_object(value);
+}
+
+static bool is_whole(const struct cg_facts *facts)
+{
+    const struct cg_failure *failure = &facts->failure;
+    const struct cg_search *search = &facts->moment.search;
+    for (int i = 0; i < search->attempt_count; i++)
+        if (!search->attempts[i].function)
+            return false;
+    if (failure->call && cg_function_of(failure->call) != failure->function)
+        return false;
+    if (failure->kind == CG_LOAD_FAILED || failure->kind == CG_REPORTED ||
+        failure->kind == CG_OTHER_ENDING)
+        return !failure->function;
+    if (failure->kind == CG_CALL_FAILED)
+        return failure->function && failure->function->returns_status && failure->status;
+    return failure->function || failure->kind == CG_BUILD_REFUSED;
+}
+
+static bool read_failures(struct cg_loaded *report, const json_t *failures)
+{
+    size_t count = json_array_size(failures);
+    if (!json_is_array(failures) || count > MOST_FAILURES)
+        return refuse(report, "it is damaged: \"facts\" has no list of \"failures\"");
+    report->cases = calloc(count + 1, sizeof(struct cg_case *));
+    while (report->count < count) {
+        struct cg_case *it = report->cases ? cg_new_case() : NULL;
+        if (!it)
+            return refuse(report, "%s", strerror(ENOMEM));
+        struct reader reader = {report, cg_case_room(it)};
+        const json_t *value = json_array_get(failures, report->count);
+        report->cases[report->count++] = it;
+        if (!read_object(&reader, cg_case_fields, (char *)it, value) || !is_whole(&it->facts))
+            return refuse(report, "it is damaged: failure %zu lacks its call", report->count);
+        it->report.stamp.process = report->origin.process;
+        it->report.stamp.rank = report->origin.rank;
+        cg_judge(it);
+    }
+    return true;
+}
+
+static bool read_document(struct cg_loaded *report, const json_t *root)
+{
+    json_int_t schema = json_integer_value(json_object_get(root, "schema"));
+    const json_t *facts = json_object_get(root, "facts"), *rank = json_object_get(facts, "rank");
+    const char *host = json_string_value(json_object_get(facts, "host"));
+    if (schema > CG_SCHEMA)
+        return refuse(
+            report,
+            "it has schema %lld, but this cudnnguard reads only up to schema %d: use a newer one",
+            (long long)schema, CG_SCHEMA);
+    if (schema < 1)
+        return refuse(report, "it is no cudnnguard report: it has no \"schema\" number");
+    CG_COPY(report->origin.host, host ? host : "an unknown host");
+    report->origin.process = (int)json_integer_value(json_object_get(facts, "pid"));
+    report->origin.rank = json_is_integer(rank) ? (int)json_integer_value(rank) : -1;
+    return read_failures(report, json_object_get(facts, "failures"));
+}
+
+/* An editor may have put a byte order mark in front. */
+static void skip_mark(FILE *file)
+{
+    int first = getc(file);
+    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf)
+        ungetc(first, file);
+}
+
+bool cg_load_report(struct cg_loaded *report, const char *path)
+{
+    *report = (struct cg_loaded){0};
+    FILE *file = fopen(path, "rbe");
+    struct stat status;
+    if (!file)
+        return refuse(report, "%s", strerror(errno));
+    json_error_t error;
+    json_t *root = NULL;
+    if (fstat(fileno(file), &status) == 0 && status.st_size > LARGEST_FILE) {
+        refuse(report, "it is larger than any report, at over %d MiB", (int)(LARGEST_FILE >> 20));
+    } else {
+        skip_mark(file);
+        root = json_loadf(file, 0, &error);
+        if (!root)
+            refuse(report, "it is damaged, or is no report: not valid JSON in line %d (%s)",
+                   error.line, error.text);
+    }
+    fclose(file);
+    bool whole = root && read_document(report, root);
+    json_decref(root);
+    return whole;
+}
+
+void cg_unload_report(struct cg_loaded *report)
+{
+    while (report->count)
+        cg_free_case(report->cases[--report->count]);
+    free(report->cases);
+}
