@@ -198,6 +198,32 @@ def test_the_driver_checks_ptx_and_names(script):
     )
 
 
+def test_a_fat_binary_with_newer_ptx_than_the_drivers_cannot_launch(script):
+    script(
+        """
+        import struct
+        def launch(ptx_minor):
+            entry = struct.pack("<HHIQ8xHHI8xQ", 1, 0, 48, 0, ptx_minor, 8, 75, 0)
+            container = struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entry)) + entry
+            rt.__cudaRegisterFatBinary.restype = c_void_p
+            module, stub = c_void_p(rt.__cudaRegisterFatBinary(container)), c_void_p(ptx_minor)
+            rt.__cudaRegisterFunction(module, stub, b"k", b"k", -1, None, None, None, None, None)
+            return rt.cudaLaunchKernel(stub, Dim3(1, 1, 1), Dim3(1, 1, 1), None, c_size_t(0), None)
+        assert [launch(5), launch(6)] == [0, 222]
+        """,
+        "--driver 12.6",
+        "12.9",
+    )
+
+
+def test_an_errors_text_does_not_start_the_driver(script):
+    result = script("""
+        rt.cudaGetErrorString(2)
+        assert cu.cuDeviceGetCount(byref(c_int())) == 3
+    """)
+    assert result.err == ""
+
+
 def test_what_is_not_simulated_fails_and_says_so(script):
     result = script("assert rt.cudaIpcGetMemHandle(None, None) == 801")
     assert result.err == "gpusim: cudaIpcGetMemHandle is not simulated\n"

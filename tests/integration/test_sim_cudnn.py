@@ -1,5 +1,9 @@
 """The simulated GPU's cuDNN, without the shim."""
 
+import sys
+import textwrap
+
+import harness
 import pytest
 from test_sim import simulate
 
@@ -56,3 +60,61 @@ def test_each_major_accepts_and_refuses(steps, version):
 )
 def test_the_release_and_the_machine_decide(steps, version, options, words):
     steps(version, options, words)
+
+
+def search(cudnn, options, *graph):
+    client = harness.CLIENTS / "sim_graph.py"
+    result = simulate(options, sys.executable, client, cudnn.path, *graph)
+    assert result.status == 0, result.err
+    return result.out.splitlines()
+
+
+@pytest.mark.parametrize("version", harness.CUDNN_RELEASES[1:])
+def test_a_search_meets_a_refusal_and_a_workspace(release, version):
+    assert search(release(version), "", "convolution", "float") == [
+        "plan NOT_SUPPORTED",
+        "workspace 1048576 SUCCESS",
+        "workspace 0 SUCCESS",
+        "workspace 0 SUCCESS",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "graph", "builds"),
+    [
+        ("--no-engines", "convolution float", False),
+        ("--gpu sm_75", "convolution bfloat16", False),
+        ("--gpu sm_80", "convolution bfloat16", True),
+        ("--gpu sm_80", "attention half 64", True),
+        ("--gpu sm_75", "attention half 64", False),
+        ("--gpu sm_80", "attention float 64", False),
+        ("--gpu sm_80", "attention half 60", False),
+        ("--gpu sm_80", "attention half 512", False),
+    ],
+)
+def test_which_graphs_have_an_engine(cudnn9, options, graph, builds):
+    lines = search(cudnn9, options, *graph.split())
+    assert len(lines) == 4
+    assert any(line.endswith("SUCCESS") for line in lines) == builds
+
+
+def test_the_version_and_the_last_error_read_as_the_real_ones(cudnn9):
+    code = """
+        assert lib.cudnnGetVersion() == 90501
+        assert [part(0), part(1), part(2)] == [9, 5, 1]
+        assert lib.cudnnSetStream(None, None) == 2000
+        assert [last_error(), last_error()] == [b"handle is not valid", b""]
+        lib.cudnnSetStream(None, None)
+        lib.cudnnSetTensor4dDescriptor(made(lib.cudnnCreateTensorDescriptor), 0, 0, 0, 1, 1, 1)
+        assert last_error() not in (b"", b"handle is not valid") and last_error() == b""
+    """
+    prelude = f"""
+        from ctypes import *
+        from sim_gpu import made
+        lib, text, value = CDLL({str(cudnn9.path)!r}), create_string_buffer(256), c_int()
+        last_error = lambda: (lib.cudnnGetLastErrorString(text, c_size_t(256)), text.value)[1]
+        part = lambda index: lib.cudnnGetProperty(index, byref(value)) or value.value
+    """
+    program = textwrap.dedent(prelude) + textwrap.dedent(code)
+    result = simulate("--cudnn-version 9.5.1", sys.executable, "-c", program)
+    assert result.status == 0, result.err

@@ -25,7 +25,7 @@ NO_ENGINE = "GET was unable to find an engine"
             {"model": "ok", "benchmark": "ok"},
         ),
         ("--no-engines", {}, {"model": NO_ENGINE, "benchmark": "FIND was unable"}),
-        ("--gpu sm_75", {}, {"benchmark": "ok", "bfloat16": NO_ENGINE}),
+        ("--gpu sm_75", {}, {"benchmark": "ok"}),
         ("--fault 1", {}, {"recurrent": "CUDA error: device-side assert"}),
     ],
 )

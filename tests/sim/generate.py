@@ -21,7 +21,13 @@ from apigen import description  # noqa: E402
 
 POINTER = "const void *"
 # Types that the calling convention treats alike.
-SAME = {"unsigned": "int", "size_t": "uint64_t", "int64_t": "uint64_t", "signed char": "char"}
+SAME = {
+    "void *": POINTER,
+    "unsigned": "int",
+    "size_t": "uint64_t",
+    "int64_t": "uint64_t",
+    "signed char": "char",
+}
 STATUS_TYPES = {"cudnn": "cudnnStatus_t", "cudart": "cudaError"}
 APIS = {"cudnn": "API_CUDNN", "cudart": "API_RUNTIME"}
 
@@ -100,6 +106,8 @@ class Rules:
 
 def described_signature(library, function):
     def c_type(name):
+        if name.startswith("ptr<"):
+            return "void *"
         if description.pointee(name) or name in library.handles:
             return POINTER
         if name in library.structs:
@@ -121,10 +129,9 @@ def described_entries(library, rules):
             needs_gpu = library.name == "cudart" or any(
                 it.type in ("cudnnHandle_t", "cudaStream_t") for it in function.params
             )
-            forwarded = not handler and (not needs_gpu or rules.lists("forward", name))
             status = function.result == STATUS_TYPES[library.name]
-            if handler or status or name in rules.reals:
-                yield Entry(name, family, signature, status, handler, forwarded)
+            simulated = status and needs_gpu and not rules.lists("forward", name)
+            yield Entry(name, family, signature, status, handler, not handler and not simulated)
 
 
 def undescribed_entries(rules, pattern, family):
@@ -194,7 +201,8 @@ def wrapper(index, entry, rules):
     elif result == "void":
         body = f"{call}; call_leave(&call, 0);"
     else:
-        body = f"{result} result = {call}; call_leave(&call, 0); return result;"
+        body = f"{callee.result} result = {call}; call_leave(&call, 0); "
+        body += f"return {'(void *)' * (result == 'void *')}result;"
     text = entry.signature.declare(f"sim_entry_{index}")
     text += f"\n{{ struct call call; code target = call_enter(&call, {index}); {body} }}\n"
     if entry.family.api == "API_DRIVER":

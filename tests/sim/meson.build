@@ -29,6 +29,7 @@ sim_handlers = files(
   'cudnn/convolution.c',
   'cudnn/dropout.c',
   'cudnn/handle.c',
+  'cudnn/minor_operations.c',
   'cudnn/operations.c',
   'cudnn/plan.c',
   'cudnn/release.c',

@@ -112,7 +112,8 @@ static int refusal(struct call *call)
     if (cuda && in_callback && !(call->function->flags & UNLOCKED))
         return ERROR_NOT_PERMITTED;
     int status = injected_status(call->function);
-    if (status && cuda) {
+    if (status && (cuda || !strcmp(call->function->name, "cudnnCreate") ||
+                   !strcmp(call->function->plain_name, "cublasCreate"))) {
         take_lock(call);
         driver_injected(status);
     }

@@ -112,17 +112,20 @@ static bool is_sticky(int status)
     return false;
 }
 
+/* The call gets as far as a successful one would: it starts the driver, and creates the context
+ * unless it only asks about devices. */
 void driver_injected(int status)
 {
     struct context *context;
-    if (!strcmp(call_function()->name, "cuInit")) {
+    const char *name = call_function()->name;
+    if (!strcmp(name, "cuInit")) {
         start(status);
-        return;
-    }
-    /* A failed question about devices starts the driver, as a successful one does, but no more. */
-    if (call_api() == API_RUNTIME)
+    } else if (call_api() == API_CUDNN || call_api() == API_CUBLAS) {
+        if (driver_start_for(0) == 0)
+            context_get(&context);
+    } else if (!is_sticky(status) && (strstr(name, "Device") || strstr(name, "Version"))) {
         driver_ready();
-    if (is_sticky(status) && context_get(&context) == 0) {
+    } else if (context_get(&context) == 0 && is_sticky(status)) {
         context->fault = context->sticky = status;
         context->runtime_knows = call_api() != API_DRIVER;
     }

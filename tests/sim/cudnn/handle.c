@@ -91,6 +91,6 @@ int handle_wait(const struct handle *handle)
     struct stream *stream;
     if (stream_get(handle->stream, &stream) || capture_forbids_stream_wait(stream) ||
         stream_wait(stream))
-        return refuse(INTERNAL_ERROR, "waiting for the stream failed");
+        return refuse(EXECUTION_FAILED, "waiting for the stream failed");
     return 0;
 }
