@@ -1,16 +1,6 @@
 /* Gives a 3-channel image to a layer that was built for 4 channels. It fails with or without a GPU,
  * and cuDNN says only BAD_PARAM. tools/demo runs it. */
-#include <cudnn.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-static void check(cudnnStatus_t status)
-{
-    if (status != CUDNN_STATUS_SUCCESS) {
-        fprintf(stderr, "cuDNN error: %s\n", cudnnGetErrorString(status));
-        exit(1);
-    }
-}
+#include "support.h"
 
 static void build_first_layer(cudnnTensorDescriptor_t image)
 {
@@ -28,9 +18,6 @@ static void build_first_layer(cudnnTensorDescriptor_t image)
 
 int main(void)
 {
-    cudnnTensorDescriptor_t image;
-    check(cudnnCreateTensorDescriptor(&image));
-    check(cudnnSetTensor4dDescriptor(image, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 8, 3, 224, 224));
-    build_first_layer(image);
+    build_first_layer(new_tensor(8, 3, 224, 224));
     return 0;
 }

@@ -70,6 +70,7 @@ bool cg_blame_spatial_rank(const struct cg_check *check, const char *name);
 
 /* Blames an enum argument, if the call has it, whose value the loaded cuDNN does not define. */
 bool cg_blame_unknown(const struct cg_check *check, const char *name);
+bool cg_blame_any_unknown(const struct cg_check *check);
 
 /* Blames a data type that exists but is none of `allowed`, a bit for each value. */
 bool cg_blame_data_type(const struct cg_check *check, const char *name, uint32_t allowed,

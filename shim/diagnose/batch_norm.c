@@ -7,6 +7,7 @@
 #define ALL "cudnn*BatchNormalization*"
 #define DATA "xDesc yDesc dyDesc dxDesc"
 #define PER_ACTIVATION 0
+#define SPATIAL_PERSISTENT 2
 
 /* CUDNN_BN_MIN_EPSILON until the 7.5.0 release notes made it 0. */
 #define OLD_LEAST_EPSILON 1e-5
@@ -36,7 +37,8 @@ static bool types_differ(const struct cg_check *check)
 static bool wrong_parameters(const struct cg_check *check)
 {
     struct cg_operand x, given;
-    if (!cg_operand_named(check, "xDesc", &x) ||
+    if ((uint64_t)cg_integer(check->call, "mode") > SPATIAL_PERSISTENT ||
+        !cg_operand_named(check, "xDesc", &x) ||
         !(cg_operand_named(check, "bnScaleBiasMeanVarDesc", &given) ||
           cg_operand_named(check, "dBnScaleBiasDesc", &given)))
         return false;

@@ -106,6 +106,13 @@ static const struct cg_constant *first_to_define(const struct cg_check *check, s
     return NULL;
 }
 
+/* Whether nothing says that the major's first releases, which we have not examined, lacked it. */
+static bool is_inherited(const struct cg_check *check, struct cg_arg arg)
+{
+    return check->family == cg_families ||
+           cg_constant_of(check->family - 1, arg.type.enum_index, (int64_t)arg.word);
+}
+
 static void list_choices(const struct cg_check *check, struct cg_arg arg)
 {
     const struct cg_enum *type = &cg_enums[arg.type.enum_index];
@@ -137,7 +144,8 @@ bool cg_blame_unknown(const struct cg_check *check, const char *name)
             finding->confidence = CG_LIKELY;
         return true;
     }
-    if (cg_major(since) == major && (!check->version || check->version >= since))
+    if (cg_major(since) == major &&
+        (!check->version || check->version >= since || is_inherited(check, arg)))
         return false;
 
     bool data_type = arg.type.enum_index == cg_enum_index("cudnnDataType_t");

@@ -39,7 +39,7 @@ static bool null_handle(const struct cg_check *check)
     return true;
 }
 
-static bool unknown_enum(const struct cg_check *check)
+bool cg_blame_any_unknown(const struct cg_check *check)
 {
     for (int i = 0; i < cg_function_of(check->call)->param_count; i++) {
         const struct cg_param *param = cg_arg_at(check->call, i).param;
@@ -52,7 +52,7 @@ static bool unknown_enum(const struct cg_check *check)
 /* For the setters whose checks have not been held against the libraries. */
 static bool unknown_enum_elsewhere(const struct cg_check *check)
 {
-    if (!unknown_enum(check))
+    if (!cg_blame_any_unknown(check))
         return false;
     check->finding->confidence = CG_LIKELY;
     return true;
@@ -103,12 +103,10 @@ bool cg_blame_refused(const struct cg_check *check)
 const struct cg_rule cg_common_rules[] = {
     {"null-argument", SETTERS " " QUERIES " cudnnCreate cudnnCreate*Descriptor", CG_BAD,
      null_argument},
-    {"unknown-enum", SETTERS, CG_BAD, unknown_enum},
+    {"unknown-enum", SETTERS, CG_BAD, cg_blame_any_unknown},
     {"unset", QUERIES, CG_BAD, cg_blame_unset},
     {"refused", QUERIES, CG_BAD | CG_UNEVEN, cg_blame_refused},
     {"null-argument", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, null_subject},
-    {"unknown-enum", "cudnnBatchNormalization* cudnnSoftmax* cudnnConvolution*", CG_BAD | CG_UNEVEN,
-     unknown_enum},
     {"null-handle", "cudnn*", CG_BAD | CG_UNEVEN, null_handle},
     {"unknown-enum", "cudnnSet*Descriptor*", CG_BAD | CG_UNEVEN, unknown_enum_elsewhere},
     {0},

@@ -78,8 +78,8 @@ static void say_search(const struct cg_facts *facts, struct cg_finding *finding)
            search->offered == 1 ? "" : "s", search->built);
     for (const struct cg_attempt *it = search->attempts;
          it < search->attempts + search->attempt_count; it++)
-        cg_say(&finding->evidence, "  %d of %s -> %s", it->count, it->function->name,
-               cg_status_name(it->function, it->status));
+        cg_say(&finding->evidence, "  %s -> %s, %d time%s", it->function->name,
+               cg_status_name(it->function, it->status), it->count, it->count == 1 ? "" : "s");
 }
 
 /* Set-up first, then the context's health, memory, the arguments, versions and known defects. */

@@ -68,7 +68,7 @@ static bool check_shared(const struct cg_facts *facts, struct cg_finding *findin
                "use smaller tiles: a kernel tuned for a larger GPU may not fit this one");
         return cg_conclude(finding, CG_LAUNCH_CONFIG, CG_PROVEN,
                            "%" PRIu64 " bytes of shared memory are asked for each block, but this "
-                                      "GPU allows at most %d, for %s",
+                           "GPU allows at most %d, for %s",
                            asked, most, kernel_title(facts));
     }
     if (!usual || opts_in || asked <= (uint64_t)usual)
@@ -79,7 +79,7 @@ static bool check_shared(const struct cg_facts *facts, struct cg_finding *findin
            asked);
     return cg_conclude(finding, CG_LAUNCH_CONFIG, CG_LIKELY,
                        "%" PRIu64 " bytes of shared memory are asked for each block, but the limit "
-                                  "is %d unless the kernel opts in, for %s",
+                       "is %d unless the kernel opts in, for %s",
                        asked, usual, kernel_title(facts));
 }
 

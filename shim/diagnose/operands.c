@@ -206,6 +206,7 @@ static bool empty_graph_tensor(const struct cg_check *check)
 
 const struct cg_rule cg_operand_rules[] = {
     {"null-argument", LEGACY, CG_BAD | CG_UNEVEN, null_data},
+    {"unknown-enum", LEGACY, CG_BAD | CG_UNEVEN, cg_blame_any_unknown},
     {"refused", LEGACY, CG_REFUSED | CG_UNEVEN, cg_blame_refused},
     {"unset", LEGACY, CG_BAD | CG_UNEVEN, unset},
     {"empty-dimension", "cudnnBackendFinalize", CG_BAD, empty_graph_tensor},

@@ -3,6 +3,8 @@
 #include "loader/objects.h"
 #include "support/buffer.h"
 
+#define LONGEST_WHOLE 80
+
 /* _Z4name..., or _ZN5outer4name...: the Itanium ABI's plain and nested names. */
 static bool add_qualified_name(struct cg_buffer *text, const char *rest)
 {
@@ -23,6 +25,20 @@ static bool add_qualified_name(struct cg_buffer *text, const char *rest)
     return text->length && (!nested || *rest == 'E' || *rest == 'I');
 }
 
+/* A framework's parameter lists fill lines, and say little. */
+static void drop_long_parameters(char *name)
+{
+    char *end = strlen(name) > LONGEST_WHOLE ? strrchr(name, ')') : NULL;
+    int depth = 0;
+    for (char *c = end; c && c > name; c--) {
+        depth += (*c == ')') - (*c == '(');
+        if (depth == 0) {
+            *c = '\0';
+            return;
+        }
+    }
+}
+
 void cg_demangle(char *to, size_t size, const char *symbol, bool may_allocate)
 {
     bool mangled = cg_starts(symbol, "_Z");
@@ -32,6 +48,8 @@ void cg_demangle(char *to, size_t size, const char *symbol, bool may_allocate)
         mangled && may_allocate ? (demangler)cg_any_symbol("__cxa_demangle") : NULL;
     int status;
     char *whole = demangle ? demangle(symbol, NULL, NULL, &status) : NULL;
+    if (whole)
+        drop_long_parameters(whole);
     struct cg_buffer text = cg_buffer_on(to, size, false);
     if (whole || !mangled || !add_qualified_name(&text, symbol + 2))
         cg_copy_part(to, size, whole ? whole : symbol, SIZE_MAX);

@@ -50,24 +50,30 @@ cg_code cg_cudnn_query(const struct cg_family *family, const void *callee, const
     return found ? (cg_code)symbol.address : NULL;
 }
 
-static long ask_cudnn(const struct cg_facts *facts, const struct cg_scene *scene, const char *name)
-{
-    size_t (*get)(void) =
-        (size_t(*)(void))cg_cudnn_query(cg_family_of(facts->failure.function), scene->callee, name);
-    if (!get)
-        return 0;
-    struct cg_dl_state state = cg_dl_save();
-    long answer = (long)get();
-    cg_dl_restore(state);
-    return answer;
-}
-
 static bool concerns_parts(const struct cg_failure *failure)
 {
     enum cg_status_class status = cg_status_of(failure);
     return failure->kind == CG_CALL_ABORTED || status == CG_STATUS_PART_MISMATCH ||
            status == CG_STATUS_PART_UNAVAILABLE ||
            (failure->load.kind == CG_LOAD_NO_SYMBOL && cg_starts(failure->load.node, "libcudnn_"));
+}
+
+static long ask_cudnn(const struct cg_facts *facts, const struct cg_scene *scene, const char *name)
+{
+    const struct cg_function *failed = facts->failure.function;
+    cg_code get = cg_cudnn_query(cg_family_of(failed), scene->callee, name);
+    struct cg_symbol symbol;
+    /* cudnnCreate is about loading in any case, and may have failed before it loaded a part. */
+    if (!get && cg_equal(failed->name, "cudnnCreate") && !concerns_parts(&facts->failure) &&
+        (cg_symbol_at(scene->callee, name, cg_family_of(failed)->node, &symbol) ||
+         cg_symbol_at(scene->provider, name, NULL, &symbol)))
+        get = (cg_code)symbol.address;
+    if (!get)
+        return 0;
+    struct cg_dl_state state = cg_dl_save();
+    long answer = (long)((size_t(*)(void))get)();
+    cg_dl_restore(state);
+    return answer;
 }
 
 /* The loaded first part answers for cuDNN, wherever the main file lies. */

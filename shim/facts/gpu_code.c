@@ -10,7 +10,8 @@
 #include <sys/mman.h>
 
 #define WRAPPER_MAGIC 0x466243b1U
-#define SECONDS 0.5
+#define SECONDS 0.4
+#define SECONDS_IF_NEEDED 10
 
 bool cg_read_file_code(struct cg_gpu_code *code, const char *path, double deadline)
 {
@@ -81,11 +82,13 @@ static void add_library(struct cg_facts *facts, const struct cursor *cursor, dou
 
 void cg_find_gpu_code(struct cg_facts *facts, const void *caller)
 {
-    double deadline = cg_now() + SECONDS;
+    /* A file that the diagnosis rests on is worth waiting for, even on a slow disk. */
+    bool all_needed =
+        cg_status_of(&facts->failure) == CG_STATUS_NO_CODE && !facts->kernel_code.group_count;
+    double deadline = cg_now() + (all_needed ? SECONDS_IF_NEEDED : SECONDS);
     struct cursor cursor = {.caller = caller, .is_caller = true};
     if (facts->cudnn.loaded && cg_locate_kernel_part(cursor.path, &facts->cudnn))
-        cg_read_file_code(&facts->cudnn_code, cursor.path, deadline);
-    /* What the rules need most comes first, in case the files are on a slow disk. */
+        cg_read_file_code(&facts->cudnn_code, cursor.path, cg_now() + SECONDS_IF_NEEDED);
     struct cg_object object;
     if (caller && cg_object_at(caller, &object)) {
         copy_path(cursor.path, &object);

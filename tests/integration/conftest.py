@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
 
 import harness
 import pytest
@@ -72,3 +76,44 @@ def stub(stack, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stub")
     (folder / "libcuda.so.1").symlink_to(harness.stub_folder(stack) / "libcuda.so")
     return folder
+
+
+@pytest.fixture(scope="session")
+def job(release):
+    """Runs Python code with the helpers of clients/jobs.py; on the simulated GPU, unless `options` is None."""
+    runtimes = {"7.6.5": "10.2", "8.2.1": "11.2", "9.19.0": "13.0", "9.29.0": "13.5"}
+
+    def run(code, options="", cudnn="9.19.0", runtime=None, env=None, **more):
+        paths = release(cudnn).path, release(runtime or runtimes.get(cudnn, "12.9")).path
+        prelude = f"from jobs import *\nlib, rt = start({str(paths[0])!r}, {str(paths[1])!r})\n"
+        command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
+        if options is None:
+            return harness.run(command, env={**release(cudnn).env, **(env or {})}, **more)
+        if "--gpu " not in options and cudnn == "7.6.5":
+            options += " --gpu sm_75"
+        return harness.simulated(command, options, env, **more)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def nvcc(stack, release, tmp_path_factory):
+    """Builds a CUDA program, once for each kind of code and list of releases to link."""
+    folder = tmp_path_factory.mktemp("kernels")
+
+    def build(source, code="sm_86", releases=("13.0",)):
+        unit = folder / f"{Path(source).stem}-{code}.o"
+        output = folder / "-".join([unit.stem, *releases])
+        if not unit.exists():
+            program = next(stack("nvcc").root.glob("**/bin/nvcc"))
+            includes = [f"-I{it}" for it in release("9.19.0").release.include_folders()]
+            arch = f"-gencode=arch={code.replace('sm', 'compute')},code={code}"
+            subprocess.run(
+                [program, "-c", arch, *includes, harness.CLIENTS / source, "-o", unit], check=True
+            )
+        if not output.exists():
+            flags = [flag for it in releases for flag in release(it).flags]
+            subprocess.run(["c++", "-Wl,--as-needed", unit, "-o", output, *flags], check=True)
+        return output
+
+    return build

@@ -94,6 +94,12 @@ class Result:
         assert self.codes == [code], (self.entries("finding"), self.err)
         return self.entries("finding")[0]
 
+    def error(self, code):
+        """The run's only error, which must have this code. Notes may stand beside it."""
+        errors = [it for it in self.entries("finding") if it["severity"] == "error"]
+        assert [it["code"] for it in errors] == [code], (self.entries("finding"), self.err)
+        return errors[0]
+
     def seen(self):
         return self.status, self.out, self.err
 
@@ -164,3 +170,24 @@ def without_system_libraries(program):
 def pasted(fix):
     """The command in a fix, which follows its first colon."""
     return fix.split(": ", 1)[1]
+
+
+SIM = ROOT / "tests" / "sim" / "run"
+
+
+def simulated(command, options="", env=None, **more):
+    """Runs on the simulated GPU. Whatever it finds must follow again from its saved reports."""
+    with tempfile.TemporaryDirectory() as folder:
+        env = {"CUDNNGUARD_REPORT_DIR": folder, **(env or {})}
+        result = run([SIM, *options.split(), "--", *command], env=env, **more)
+        reports = list(Path(folder).iterdir())
+        saved = [it for path in reports for it in json.loads(path.read_text())["findings"]]
+        for path in reports:
+            again = run([COMMAND, "report", "--json", path], shim=False)
+            findings = [json.loads(line) for line in again.out.splitlines()]
+            assert findings == json.loads(path.read_text())["findings"], again.err
+        if env["CUDNNGUARD_REPORT_DIR"] == folder and not more.get("text"):
+            assert sorted(it["summary"] for it in saved) == sorted(
+                it["summary"] for it in result.entries("finding")
+            )
+    return result

@@ -19,7 +19,7 @@ def test_path_version_and_help():
         "f = ctypes.CDLL(None).cudnnguard_version; f.restype = ctypes.c_char_p; print(f().decode())"
     )
     assert cudnnguard("--version").out.startswith(f"cudnnguard {version.out}")
-    assert "--log-file  CUDNNGUARD_LOG_FILE" in cudnnguard("--help").out
+    assert "--log-file    CUDNNGUARD_LOG_FILE" in cudnnguard("--help").out
     assert cudnnguard("run", "--help").out == cudnnguard("--help").out
 
 

@@ -101,7 +101,7 @@ def test_a_probe_that_the_program_gives_up_over(client, scenario, status):
 
 
 def test_an_old_probe_is_not_blamed(client):
-    assert run([client, "late", "1"]).codes == []
+    assert run([client, "late", "1"]).codes == ["no-cuda-failure"]
 
 
 @pytest.mark.parametrize(
@@ -110,9 +110,9 @@ def test_an_old_probe_is_not_blamed(client):
         ("raise RuntimeError('CUDA is not available')", ["error"]),
         ("raise ValueError('no') from OSError('found no GPU')", ["error"]),
         ("sys.excepthook = print; raise RuntimeError('no GPU')", ["error"]),
-        ("raise ValueError('bad learning rate')", []),
-        ("None.cuda()", []),
-        ("open('/absent/cuda')", []),
+        ("raise ValueError('bad learning rate')", ["note"]),
+        ("None.cuda()", ["note"]),
+        ("open('/absent/cuda')", ["note"]),
         ("sys.exit(0)", []),
         ("sys.exit(3)", ["error"]),
     ],

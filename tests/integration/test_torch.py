@@ -40,13 +40,17 @@ def test_the_stub_and_a_driver_with_no_gpu(interpreter, stub, driver575):
 
 
 @pytest.mark.parametrize(
-    ("ending", "severities"),
-    [("torch.nn.Linear(1, 1).module", []), ("torch.device('cpus')", []), ("sys.exit(1)", ["note"])],
+    ("ending", "code"),
+    [
+        ("torch.nn.Linear(1, 1).module", "no-cuda-failure"),
+        ("torch.device('cpus')", "no-cuda-failure"),
+        ("sys.exit(1)", "driver-missing"),
+    ],
 )
-def test_a_frameworks_probe_is_not_blamed_for_another_ending(interpreter, ending, severities):
+def test_a_frameworks_probe_is_not_blamed_for_another_ending(interpreter, ending, code):
     result = python(f"import torch; torch.cuda.is_available(); {ending}", interpreter=[interpreter])
     assert result.status == 1
-    assert [finding["severity"] for finding in result.entries("finding")] == severities
+    assert result.finding(code)["severity"] == "note"
 
 
 def test_an_older_cudnn_than_the_build(interpreter, release):

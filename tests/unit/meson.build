@@ -3,7 +3,9 @@ if not cmocka.found()
   subdir_done()
 endif
 
-foreach name : ['diagnose', 'elf_file', 'escape', 'load_error', 'record', 'routine', 'settings']
+foreach name : [
+  'demangle', 'diagnose', 'elf_file', 'escape', 'fatbin', 'load_error', 'record', 'routine', 'settings',
+]
   test(name, executable('test_' + name, name + '.c', dependencies: [core, cmocka]))
 endforeach
 

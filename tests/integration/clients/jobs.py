@@ -1,0 +1,306 @@
+"""Whole cuDNN operations through ctypes. Each is valid unless an argument says otherwise, and
+returns its status; `must` ends the program over one, as a framework would."""
+
+import ctypes
+import math
+import os
+import sys
+import time
+from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
+
+from apigen import description
+from dnn import BFLOAT16, DOUBLE, FLOAT, HALF, INT8, Library, out
+
+__all__ = [
+    "BFLOAT16", "DOUBLE", "FLOAT", "HALF", "INT8", "INT32", "MIB", "activation", "add", "attention", "batch_norm", "byref",
+    "c_int", "c_size_t", "c_void_p", "convolution", "convolve", "ctypes", "explain", "graph_tensor", "handle", "launch_unseen",
+    "leave_free", "malloc", "must", "os", "out", "pool", "product", "rnn", "search", "softmax", "start", "sys", "time", "use_stand_in_handle",
+]  # fmt: skip
+
+INT32, MIB = 4, 1 << 20
+ONE = byref(c_float(1))
+state = {}
+
+
+def start(cudnn, runtime):
+    state.update(rt=Library(runtime), lib=Library(cudnn))
+    return state["lib"], state["rt"]
+
+
+def must(status):
+    if status:
+        sys.exit(1)
+
+
+def explain():
+    return ctypes.CDLL(None).cudnnguard_explain()
+
+
+def malloc(size):
+    pointer = c_void_p()
+    must(state["rt"].Malloc(byref(pointer), c_size_t(size)))
+    return pointer
+
+
+def leave_free(size):
+    free = c_size_t()
+    state["rt"].MemGetInfo(byref(free), byref(c_size_t()))
+    malloc(free.value - size)
+
+
+def handle():
+    if "handle" not in state:
+        state["handle"] = c_void_p()
+        must(state["lib"].Create(byref(state["handle"])))
+        state["data"] = [malloc(MIB), malloc(MIB)]
+    return state["handle"]
+
+
+def use_stand_in_handle():
+    """With no GPU at all, the real cuDNN still checks an operation's arguments."""
+    state["handle"] = ctypes.create_string_buffer(1 << 16)
+    state["data"] = [c_void_p(1 << 20), c_void_p(2 << 20)]
+
+
+def launch_unseen():
+    """Through the driver API."""
+    driver, module, kernel = ctypes.CDLL("libcuda.so.1"), c_void_p(), c_void_p()
+    ptx = b".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry work()\n{ ret; }\n"
+    must(driver.cuModuleLoadData(byref(module), ptx))
+    must(driver.cuModuleGetFunction(byref(kernel), module, b"work"))
+    must(driver.cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, None, None, None))
+
+
+def operands(*pairs):
+    """The handle, two buffers, and a descriptor for each pair of dimensions and type."""
+    own = handle()
+    return (
+        own,
+        *state["data"],
+        *(state["lib"].tensor(*dims, data_type=kind) for dims, kind in pairs),
+    )
+
+
+def convolve(
+    x=(2, 4, 8, 8),
+    w=(6, 4, 3, 3),
+    y=(2, 6, 6, 6),
+    types=(FLOAT,) * 3,
+    direction="Forward",
+    algo=0,
+    workspace=0,
+    null=False,
+    alpha=ONE,
+    **geometry,
+):
+    lib = state["lib"]
+    own, source, target, x, y = operands((x, types[0]), (y, types[2]))
+    weights, settings = lib.new("Filter"), lib.convolution(**geometry)
+    lib.SetFilterNdDescriptor(weights, types[1], 0, len(w), list(w))
+    first, second, result = {
+        "Forward": (x, weights, y),
+        "BackwardData": (weights, y, x),
+        "BackwardFilter": (x, y, weights),
+    }[direction]
+    size = c_size_t()
+    if algo:
+        getattr(lib, f"GetConvolution{direction}WorkspaceSize")(
+            own, first, second, settings, result, algo, byref(size)
+        )
+    room = (target, c_size_t(size.value + workspace)) if size.value else (None, size)
+    inputs = first, None if null else source, second, source
+    return getattr(lib, f"Convolution{direction}")(
+        own, alpha, *inputs, settings, algo, *room, ONE, result, target
+    )
+
+
+def batch_norm(
+    x=(2, 4, 8, 8), y=None, scale=(1, 4, 1, 1), types=(FLOAT,) * 3, epsilon=1e-4, mode=1
+):
+    own, source, target, x, y, scale = operands(
+        (x, types[0]), (y or x, types[1]), (scale, types[2])
+    )
+    return state["lib"].BatchNormalizationForwardInference(
+        own, mode, ONE, ONE, x, source, y, target, scale, *[source] * 4, epsilon
+    )
+
+
+def pool(y=(2, 4, 7, 7), kind=FLOAT):
+    own, source, target, x, y = operands(((2, 4, 8, 8), FLOAT), (y, kind))
+    return state["lib"].PoolingForward(own, state["lib"].pooling(), ONE, x, source, ONE, y, target)
+
+
+def softmax(y=(2, 4, 8, 8), types=(FLOAT, FLOAT), algo=1):
+    own, source, target, x, y = operands(((2, 4, 8, 8), types[0]), (y, types[1]))
+    return state["lib"].SoftmaxForward(own, algo, 1, ONE, x, source, ONE, y, target)
+
+
+def activation(y=(2, 4, 8, 8), types=(FLOAT, FLOAT), mode=1):
+    own, source, target, x, y = operands(((2, 4, 8, 8), types[0]), (y, types[1]))
+    settings = state["lib"].new("Activation")
+    state["lib"].SetActivationDescriptor(settings, mode, 0, 0.0)
+    return state["lib"].ActivationForward(own, settings, ONE, x, source, ONE, y, target)
+
+
+def add(a=(1, 4, 1, 1)):
+    own, source, target, a, c = operands((a, FLOAT), ((2, 4, 8, 8), FLOAT))
+    return state["lib"].AddTensor(own, ONE, a, source, ONE, c, target)
+
+
+def rnn(lengths=(3, 2), width=4, output=8, hidden=(1, 2, 8), kind=FLOAT, projection=8):
+    """An LSTM of 8 units over vectors of 4."""
+    lib = state["lib"]
+    own, source, target, h = operands((hidden, FLOAT))
+    network = lib.new("RNN")
+    status = lib.SetRNNDescriptor_v8(
+        network, 0, 2, 2, 0, 0, FLOAT, FLOAT, 0, 4, 8, projection, 1, None, 1
+    )
+    x = lib.rnn_data(list(lengths), vector=width, data_type=kind)
+    y = lib.rnn_data(list(lengths), vector=output, data_type=kind)
+    states, size = (h, source, target), c_size_t(MIB)
+    return status or lib.RNNForward(
+        own,
+        network,
+        0,
+        source,
+        x,
+        source,
+        y,
+        target,
+        *states,
+        *states,
+        size,
+        source,
+        size,
+        target,
+        c_size_t(0),
+        None,
+    )
+
+
+ENUMS = description.load("cudnn").majors[9].enums.values()
+VALUES = {name[len("CUDNN_") :]: it.value for enum in ENUMS for name, it in enum.items()}
+C_TYPES = {"INT64": c_int64, "BOOLEAN": ctypes.c_bool, "FLOAT": c_float}
+C_TYPES.update(dict.fromkeys(["BACKEND_DESCRIPTOR", "HANDLE", "VOID_PTR"], c_void_p))
+
+
+def create(kind):
+    descriptor = c_void_p()
+    must(
+        state["lib"].BackendCreateDescriptor(
+            VALUES[f"BACKEND_{kind}_DESCRIPTOR"], byref(descriptor)
+        )
+    )
+    return descriptor
+
+
+def try_build(kind, **attributes):
+    """An attribute is a descriptor, or a tuple of its type and its values. Gives None if refused."""
+    descriptor = create(kind)
+    for name, given in attributes.items():
+        type_, *values = given if isinstance(given, tuple) else ("BACKEND_DESCRIPTOR", given)
+        key = VALUES[f"ATTR_{kind}_{name.upper()}"], VALUES[f"TYPE_{type_}"]
+        array = (C_TYPES.get(type_, c_int) * len(values))(*values)
+        must(state["lib"].BackendSetAttribute(descriptor, *key, c_int64(len(values)), array))
+    return None if state["lib"].BackendFinalize(descriptor) else descriptor
+
+
+def build(kind, **attributes):
+    return try_build(kind, **attributes) or sys.exit(1)
+
+
+def get(descriptor, name, type_, array):
+    count, key = c_int64(), (VALUES[f"ATTR_{name}"], VALUES[f"TYPE_{type_}"])
+    must(
+        state["lib"].BackendGetAttribute(descriptor, *key, c_int64(len(array)), byref(count), array)
+    )
+    return array[: count.value]
+
+
+def graph_tensor(letter, dims, kind=FLOAT, virtual=False, transposed=False):
+    strides = [math.prod(dims[i + 1 :]) or 1 for i in range(len(dims))]
+    if transposed:
+        strides[-2:] = 1, dims[-2]
+    state.setdefault("ids", set()).update([] if virtual else [ord(letter)])
+    return build(
+        "TENSOR",
+        data_type=("DATA_TYPE", kind),
+        dimensions=("INT64", *dims),
+        strides=("INT64", *strides),
+        unique_id=("INT64", ord(letter)),
+        byte_alignment=("INT64", 16),
+        is_virtual=("BOOLEAN", virtual),
+    )
+
+
+def convolution(x=(2, 4, 8, 8), w=(6, 4, 3, 3), y=(2, 6, 6, 6), kind=FLOAT, post=0):
+    """The operations of a graph, for `search`."""
+    ones = ("INT64", 1, 1)
+    settings = build(
+        "CONVOLUTION",
+        comp_type=("DATA_TYPE", FLOAT),
+        conv_mode=("CONVOLUTION_MODE", 1),
+        spatial_dims=("INT64", 2),
+        dilations=ones,
+        filter_strides=ones,
+        pre_paddings=("INT64", 0, 0),
+        post_paddings=("INT64", post, post),
+    )
+    tensors = {name: graph_tensor(name, dims, kind) for name, dims in zip("xwy", (x, w, y))}
+    scales = {"alpha": ("FLOAT", 1), "beta": ("FLOAT", 0)}
+    return [build("OPERATION_CONVOLUTION_FORWARD", conv_desc=settings, **tensors, **scales)]
+
+
+def product(a, b, c):
+    return build(
+        "OPERATION_MATMUL",
+        desc=build("MATMUL", comp_type=("DATA_TYPE", FLOAT)),
+        adesc=a,
+        bdesc=b,
+        cdesc=c,
+    )
+
+
+def attention(head=64, kind=HALF, key_head=None):
+    q, v, o = (graph_tensor(name, (2, 4, 32, head), kind) for name in "qvo")
+    k = graph_tensor("k", (2, 4, key_head or head, 32), kind, transposed=True)
+    s, p = (graph_tensor(name, (2, 4, 32, 32), virtual=True) for name in "sp")
+    exp = build(
+        "POINTWISE",
+        mode=("POINTWISE_MODE", VALUES["POINTWISE_EXP"]),
+        math_prec=("DATA_TYPE", FLOAT),
+    )
+    return [
+        product(q, k, s),
+        build("OPERATION_POINTWISE", pw_descriptor=exp, xdesc=s, ydesc=p),
+        product(p, v, o),
+    ]
+
+
+def search(operations, run=True):
+    """Tries each configuration, as PyTorch does, and throws the statuses away. 1 if none works."""
+    lib, own = state["lib"], handle()
+    graph = build("OPERATIONGRAPH", ops=("BACKEND_DESCRIPTOR", *operations), handle=("HANDLE", own))
+    heuristics = build("ENGINEHEUR", operation_graph=graph, mode=("HEUR_MODE", 0))
+    lib.BackendDestroyDescriptor(graph)
+    empty = (c_void_p * 8)(*(create("ENGINECFG") for _ in range(8)))
+    for config in get(heuristics, "ENGINEHEUR_RESULTS", "BACKEND_DESCRIPTOR", empty):
+        plan = try_build("EXECUTION_PLAN", engine_config=config)
+        if not plan:
+            continue
+        (size,) = get(plan, "EXECUTION_PLAN_WORKSPACE_SIZE", "INT64", (c_int64 * 1)())
+        workspace, ids = c_void_p(), state["ids"]
+        if not run:
+            return 0
+        if state["rt"].Malloc(byref(workspace), c_size_t(size + 256)):
+            continue
+        pointers = ("VOID_PTR", *[state["data"][0]] * len(ids))
+        pack = build(
+            "VARIANT_PACK",
+            unique_ids=("INT64", *ids),
+            data_pointers=pointers,
+            workspace=("VOID_PTR", workspace),
+        )
+        if not lib.BackendExecute(own, plan, pack):
+            return 0
+    return 1
