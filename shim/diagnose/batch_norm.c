@@ -83,8 +83,7 @@ static bool small_epsilon(const struct cg_check *check)
     finding->version_matters = true;
     finding->needs_version = CG_VERSION(7, 6, 5);
     return cg_blame(check, CG_CUDNN_TOO_OLD, "epsilon",
-                    "cuDNN %s is too old for this batch norm: it refuses an epsilon below 1e-5, "
-                    "and got %s; 7.6.5 takes it",
+                    "cuDNN %s refuses batch norm's epsilon of %s as below 1e-5; 7.6.5 takes it",
                     CG_CUDNN_TEXT(check->version), value.text);
 }
 

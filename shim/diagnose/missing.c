@@ -12,6 +12,7 @@ static const struct cg_file *suitable_copy(const struct cg_facts *facts)
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
         bool clashes =
             part && it->version && facts->cudnn.version && it->version != facts->cudnn.version;
+        clashes |= part && cg_is_library(it->path, "libcudnn");
         if (!it->unusable && !clashes && !cg_is_driver_stand_in(it) &&
             (!major || it->major == major))
             return it;
@@ -76,13 +77,14 @@ static bool explain_wrong_major(const struct cg_facts *facts, struct cg_finding 
     const struct cg_load_error *error = &facts->failure.load;
     const struct cg_file *other = other_cudnn(facts);
     int major = cg_major_in_name(facts->wanted);
-    if (!major || !cg_is_library(facts->wanted, "libcudnn"))
+    bool bundled = cg_bundles_only_main_file(facts);
+    if (!major || !(bundled || cg_is_library(facts->wanted, "libcudnn")))
         return false;
     if (error->kind == CG_LOAD_NO_VERSION)
         cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
                     "the program needs cuDNN %d, but the file called %s is another major version",
                     major, facts->wanted);
-    else if (error->kind == CG_LOAD_NOT_FOUND && other && !suitable_copy(facts))
+    else if ((bundled || error->kind == CG_LOAD_NOT_FOUND) && other && !suitable_copy(facts))
         cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
                     "the program needs cuDNN %d, but %s is installed", major, CG_TITLE(other));
     else

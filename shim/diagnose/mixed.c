@@ -13,10 +13,13 @@ static bool same_folder(const char *a, const char *b)
 static bool is_involved(const struct cg_facts *facts, const struct cg_part *part)
 {
     const struct cg_load_error *error = &facts->failure.load;
+    /* cuDNN tries parts that its own release lacks, and need not keep one that it has refused. */
+    bool refused = cg_status_of(&facts->failure) == CG_STATUS_PART_MISMATCH && part->optional &&
+                   !part->beside_main;
     return *part->file.path &&
-           (part->file.loaded || part == facts->parts || part == cg_part_of_function(facts) ||
-            part == cg_broken_part(facts) || cg_equal(part->name, error->node) ||
-            cg_starts(cg_base_name(error->file), part->name));
+           (refused || part->file.loaded || part == facts->parts ||
+            part == cg_part_of_function(facts) || part == cg_broken_part(facts) ||
+            cg_equal(part->name, error->node) || cg_starts(cg_base_name(error->file), part->name));
 }
 
 struct survey {

@@ -89,6 +89,14 @@ const struct cg_part *cg_part_of_function(const struct cg_facts *facts)
     return NULL;
 }
 
+bool cg_bundles_only_main_file(const struct cg_facts *facts)
+{
+    for (int i = 0; i < facts->part_count; i++)
+        if (*facts->parts[i].file.path)
+            return false;
+    return facts->part_count && cg_starts(cg_base_name(facts->cudnn.path), "libcudnn-");
+}
+
 const struct cg_part *cg_broken_part(const struct cg_facts *facts)
 {
     const struct cg_part *own = cg_part_of_function(facts);

@@ -158,5 +158,9 @@ bool cg_concerns_driver(const struct cg_failure *failure);
 /* The part that holds the failed function, or NULL. */
 const struct cg_part *cg_part_of_function(const struct cg_facts *facts);
 
+/* Whether cuDNN is a wheel's renamed copy of the main file alone, which counts on finding the parts
+ * installed, and finds none. */
+bool cg_bundles_only_main_file(const struct cg_facts *facts);
+
 /* The part whose failure to load explains the failure, or NULL. */
 const struct cg_part *cg_broken_part(const struct cg_facts *facts);

@@ -168,6 +168,8 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
     const char *program = scene->program ? scene->program : (const char *)getauxval(AT_EXECFN);
     cg_find_install(facts, program ? program : "");
     if (*facts->wanted)
-        cg_find_nearby(facts, program ? program : "");
+        cg_find_nearby(facts, facts->wanted, program ? program : "");
+    if (!facts->nearby_count && cg_bundles_only_main_file(facts))
+        cg_find_nearby(facts, "libcudnn", program ? program : "");
     read_environment(facts);
 }

@@ -186,7 +186,7 @@ static bool add_beside_object(const struct cg_object *object, void *context)
 }
 
 /* Nearest first, since a fix names the first copy that suits. */
-void cg_find_nearby(struct cg_facts *facts, const char *program)
+void cg_find_nearby(struct cg_facts *facts, const char *name, const char *program)
 {
     static const struct {
         const char *variable, *below;
@@ -196,7 +196,7 @@ void cg_find_nearby(struct cg_facts *facts, const char *program)
         {"CUDA_PATH", IN_PREFIX}, {"CUDNN_HOME", IN_PREFIX},     {"CUDNN_PATH", IN_PREFIX},
     };
     struct survey survey = {.facts = facts};
-    cg_copy_part(survey.stem, sizeof survey.stem, facts->wanted, strcspn(facts->wanted, ".-"));
+    cg_copy_part(survey.stem, sizeof survey.stem, name, strcspn(name, ".-"));
     survey.major = cg_major_in_name(facts->wanted);
 
     const char *prefix = facts->install.prefix;

@@ -7,5 +7,5 @@
  * `with_cache`, only from a folder on its path. */
 bool cg_locate(char path[CG_PATH], const char *name, const void *from, bool with_cache);
 
-/* Fills `nearby` with copies of `wanted` in any version. Needs `install`. */
-void cg_find_nearby(struct cg_facts *facts, const char *program);
+/* Fills `nearby` with copies of a library in any version. Needs `install` and `wanted`. */
+void cg_find_nearby(struct cg_facts *facts, const char *name, const char *program);

@@ -85,7 +85,8 @@ def job(release):
 
     def run(code, options="", cudnn="9.19.0", runtime=None, env=None, **more):
         paths = release(cudnn).path, release(runtime or runtimes.get(cudnn, "12.9")).path
-        prelude = f"from jobs import *\nlib, rt = start({str(paths[0])!r}, {str(paths[1])!r})\n"
+        prelude = "import os\nfrom dnn import *\nfrom jobs import *\n"
+        prelude += f"lib, rt = start({str(paths[0])!r}, {str(paths[1])!r})\n"
         command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
         if options is None:
             return harness.run(command, env={**release(cudnn).env, **(env or {})}, **more)

@@ -69,7 +69,15 @@ def test_a_held_failure_explains_an_ending_that_fits(job, ending):
 
 
 def test_a_search_that_built_a_plan_is_over(job):
-    assert job("search(convolution(), run=False); sys.exit(1)").codes == ["no-cuda-failure"]
+    assert job("workspaces(convolution()); sys.exit(1)").codes == ["no-cuda-failure"]
+
+
+def test_a_framework_that_turns_down_every_engine(job):
+    code = "configurations(convolution()); raise RuntimeError('GET was unable to find an engine')"
+    assert (
+        "took none of the engines that cuDNN offered for the convolution"
+        in job(code).finding("no-engine")["summary"]
+    )
 
 
 def test_a_failure_that_the_program_survived_is_not_blamed(job):

@@ -7,7 +7,16 @@ import signal
 import sys
 
 import pytest
-from harness import COMMAND, pasted, python, run, stub_folder, without_system_libraries, words_of
+from harness import (
+    COMMAND,
+    SIM,
+    pasted,
+    python,
+    run,
+    stub_folder,
+    without_system_libraries,
+    words_of,
+)
 
 CREATE = ("cudnnCreateTensorDescriptor", "cudnnCreateConvolutionDescriptor")
 
@@ -97,6 +106,23 @@ def test_cudnn_aborts_for_want_of_its_first_part(release, loader, tmp_path, vers
     finding = result.finding("library-missing")
     assert f"cannot load libcudnn_{part}" in finding["summary"]
     assert finding["stack"][0] == "main (loader_client)"
+
+
+def test_a_wheel_that_bundles_only_the_main_file_of_another_major(release, loader, tmp_path):
+    main = shutil.copy(release("8.9.7").path, tmp_path / "libcudnn-463fd6d5.so.8.9.7")
+    result = run([*loader, main, *CREATE], env={"LD_LIBRARY_PATH": release("9.10.2").folder})
+    finding = result.finding("cudnn-wrong-major")
+    assert finding["summary"] == "the program needs cuDNN 8, but cuDNN 9.10.2 is installed"
+    assert "pip install" in finding["fixes"][0]
+
+
+def test_an_optional_part_from_a_newer_cudnn(release, cudnn9, tmp_path):
+    name = "libcudnn_engines_tensor_ir.so.9"
+    env = {"LD_LIBRARY_PATH": folder_with(tmp_path, release("9.29.0"), name)}
+    code = "lib.tensor(1, 1, 1, 1); sys.exit(lib.BackendFinalize(None) != 0)"
+    options = ["--fail", "cudnnBackendFinalize=SUBLIBRARY_VERSION_MISMATCH", "--", sys.executable]
+    finding = python(code, cudnn9, [SIM, *options], env).finding("cudnn-sublibs-mixed")
+    assert name in finding["summary"]
 
 
 def test_an_abort_in_several_threads_at_once_is_explained(release, compiler, no_driver):

@@ -15,11 +15,6 @@ REAL = [
     ),
     ("convolve(y=(2, 6, 6, 5), direction='BackwardData')", "bad-param", "dyDesc is float[2,6,6,5]"),
     (
-        "convolve(y=(3, 6, 6, 6), direction='BackwardFilter')",
-        "bad-param",
-        "dyDesc is float[3,6,6,6]",
-    ),
-    (
         "convolve(w=(5, 2, 3, 3), y=(2, 5, 6, 6), groups=2)",
         "bad-param",
         "5 output channels, which 2 groups",
@@ -70,6 +65,12 @@ GRAPHS = [
 ]
 
 SIMULATED = [
+    (
+        "convolve(y=(2, 5, 6, 6), direction='BackwardFilter')",
+        "",
+        "bad-param",
+        "dyDesc is float[2,5,6,6]",
+    ),
     ("convolve(algo=2, workspace=-1)", "", "bad-param", "but this algorithm needs"),
     ("convolve(algo=3)", "", "no-engine", "CUDNN_CONVOLUTION_FWD_ALGO_DIRECT does not cover"),
     (

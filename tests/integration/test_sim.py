@@ -1,18 +1,15 @@
 """The simulated GPU's launcher, driver and runtime, without the shim."""
 
 import signal
-import subprocess
 import sys
 import textwrap
 
 import harness
 import pytest
 
-RUN = harness.ROOT / "tests" / "sim" / "run"
-
 
 def simulate(options, *command, **more):
-    return harness.run([RUN, *options.split(), "--", *command], shim=False, **more)
+    return harness.run([harness.SIM, *options.split(), "--", *command], shim=False, **more)
 
 
 @pytest.fixture
@@ -229,24 +226,6 @@ def test_what_is_not_simulated_fails_and_says_so(script):
     assert result.err == "gpusim: cudaIpcGetMemHandle is not simulated\n"
 
 
-@pytest.fixture(scope="module")
-def kernel(stack, runtime13, tmp_path_factory):
-    """Builds clients/sim_kernel.cu, once for each kind of code."""
-    nvcc = next(stack("nvcc").root.glob("**/bin/nvcc"))
-    folder = tmp_path_factory.mktemp("kernels")
-
-    def build(code):
-        if not (folder / code).exists():
-            includes = [f"-I{it}" for it in runtime13.release.include_folders()]
-            arch = f"-gencode=arch={code.replace('sm', 'compute')},code={code}"
-            source, unit = harness.CLIENTS / "sim_kernel.cu", folder / "unit.o"
-            subprocess.run([nvcc, "-c", arch, *includes, source, "-o", unit], check=True)
-            subprocess.run(["c++", unit, "-o", folder / code, *runtime13.flags], check=True)
-        return folder / code
-
-    return build
-
-
 @pytest.mark.parametrize(
     ("code", "options", "arguments", "expected"),
     [
@@ -263,5 +242,7 @@ def kernel(stack, runtime13, tmp_path_factory):
         ("sm_100a", "--gpu sm_103", "1 1 0 0", "209 0"),
     ],
 )
-def test_a_compiled_kernel_meets_the_devices_limits(kernel, code, options, arguments, expected):
-    assert simulate(options, kernel(code), *arguments.split()).out.strip() == expected
+def test_a_compiled_kernel_meets_the_devices_limits(nvcc, code, options, arguments, expected):
+    assert (
+        simulate(options, nvcc("sim_kernel.cu", code), *arguments.split()).out.strip() == expected
+    )

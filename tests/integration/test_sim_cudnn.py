@@ -62,40 +62,27 @@ def test_the_release_and_the_machine_decide(steps, version, options, words):
     steps(version, options, words)
 
 
-def search(cudnn, options, *graph):
-    client = harness.CLIENTS / "sim_graph.py"
-    result = simulate(options, sys.executable, client, cudnn.path, *graph)
-    assert result.status == 0, result.err
-    return result.out.splitlines()
-
-
 @pytest.mark.parametrize("version", harness.CUDNN_RELEASES[1:])
-def test_a_search_meets_a_refusal_and_a_workspace(release, version):
-    assert search(release(version), "", "convolution", "float") == [
-        "plan NOT_SUPPORTED",
-        "workspace 1048576 SUCCESS",
-        "workspace 0 SUCCESS",
-        "workspace 0 SUCCESS",
-    ]
+def test_a_search_meets_a_refusal_and_a_workspace(job, version):
+    result = job("print(workspaces(convolution()), search(convolution()))", "", version, shim=False)
+    assert result.out == "[None, 1048576, 0, 0] 0\n", result.err
 
 
 @pytest.mark.parametrize(
     ("options", "graph", "builds"),
     [
-        ("--no-engines", "convolution float", False),
-        ("--gpu sm_75", "convolution bfloat16", False),
-        ("--gpu sm_80", "convolution bfloat16", True),
-        ("--gpu sm_80", "attention half 64", True),
-        ("--gpu sm_75", "attention half 64", False),
-        ("--gpu sm_80", "attention float 64", False),
-        ("--gpu sm_80", "attention half 60", False),
-        ("--gpu sm_80", "attention half 512", False),
+        ("--no-engines", "convolution()", False),
+        ("--gpu sm_75", "convolution(kind=BFLOAT16)", False),
+        ("--gpu sm_80", "convolution(kind=BFLOAT16)", True),
+        ("--gpu sm_80", "attention()", True),
+        ("--gpu sm_75", "attention()", False),
+        ("--gpu sm_80", "attention(kind=FLOAT)", False),
+        ("--gpu sm_80", "attention(60)", False),
+        ("--gpu sm_80", "attention(512)", False),
     ],
 )
-def test_which_graphs_have_an_engine(cudnn9, options, graph, builds):
-    lines = search(cudnn9, options, *graph.split())
-    assert len(lines) == 4
-    assert any(line.endswith("SUCCESS") for line in lines) == builds
+def test_which_graphs_have_an_engine(job, options, graph, builds):
+    assert job(f"print(search({graph}) == 0)", options, shim=False).out == f"{builds}\n"
 
 
 def test_the_version_and_the_last_error_read_as_the_real_ones(cudnn9):

@@ -131,6 +131,28 @@ TEST(a_broken_wheel_is_mended_with_its_own_release)
     assert_contains(finding.fixes.text, "'nvidia-cudnn-cu12==9.20.0.*'");
 }
 
+TEST(a_kernel_module_of_another_release_is_blamed_only_if_the_driver_did_not_start)
+{
+    runtime_fails(CG_VERSION(12, 2, 0), 999);
+    load_driver(CG_VERSION(12, 2, 0));
+    CG_COPY(facts.driver.release, "535.54.03");
+    CG_COPY(facts.driver.module_release, "530.30.02");
+    assert_int_equal(diagnosis(), CG_DRIVER_MISMATCH);
+    assert_contains(finding.summary, "535.54.03, but its kernel module is 530.30.02");
+    facts.device.count = 1;
+    assert_int_equal(diagnosis(), CG_UNEXPLAINED);
+}
+
+TEST(a_compat_driver_is_told_to_make_way_for_the_machines_own)
+{
+    runtime_fails(CG_VERSION(12, 2, 0), 803);
+    load_driver(CG_VERSION(12, 2, 0));
+    CG_COPY(facts.driver.file.path, "/usr/local/cuda/compat/libcuda.so.1");
+    facts.nearby[facts.nearby_count++] = (struct cg_file){.path = "/usr/lib64/libcuda.so.1"};
+    assert_int_equal(diagnosis(), CG_DRIVER_MISMATCH);
+    assert_contains(finding.fixes.text, "LD_LIBRARY_PATH=/usr/lib64");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +163,9 @@ int main(void)
         cmocka_unit_test(another_failure_is_not_blamed_on_an_absent_driver),
         cmocka_unit_test(hidden_devices_are_the_cause_only_if_there_is_a_gpu_to_hide),
         cmocka_unit_test(a_broken_wheel_is_mended_with_its_own_release),
+        cmocka_unit_test(
+            a_kernel_module_of_another_release_is_blamed_only_if_the_driver_did_not_start),
+        cmocka_unit_test(a_compat_driver_is_told_to_make_way_for_the_machines_own),
         cmocka_unit_test(the_suggested_cudnn_suits_the_driver),
         cmocka_unit_test(the_major_is_wrong_only_if_the_right_one_is_nowhere),
     };

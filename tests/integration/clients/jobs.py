@@ -3,19 +3,11 @@ returns its status; `must` ends the program over one, as a framework would."""
 
 import ctypes
 import math
-import os
 import sys
-import time
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
 
 from apigen import description
-from dnn import BFLOAT16, DOUBLE, FLOAT, HALF, INT8, Library, out
-
-__all__ = [
-    "BFLOAT16", "DOUBLE", "FLOAT", "HALF", "INT8", "INT32", "MIB", "activation", "add", "attention", "batch_norm", "byref",
-    "c_int", "c_size_t", "c_void_p", "convolution", "convolve", "ctypes", "explain", "graph_tensor", "handle", "launch_unseen",
-    "leave_free", "malloc", "must", "os", "out", "pool", "product", "rnn", "search", "softmax", "start", "sys", "time", "use_stand_in_handle",
-]  # fmt: skip
+from dnn import FLOAT, HALF, Library
 
 INT32, MIB = 4, 1 << 20
 ONE = byref(c_float(1))
@@ -277,22 +269,31 @@ def attention(head=64, kind=HALF, key_head=None):
     ]
 
 
-def search(operations, run=True):
-    """Tries each configuration, as PyTorch does, and throws the statuses away. 1 if none works."""
-    lib, own = state["lib"], handle()
-    graph = build("OPERATIONGRAPH", ops=("BACKEND_DESCRIPTOR", *operations), handle=("HANDLE", own))
+def configurations(operations):
+    operations = ("BACKEND_DESCRIPTOR", *operations)
+    graph = build("OPERATIONGRAPH", ops=operations, handle=("HANDLE", handle()))
     heuristics = build("ENGINEHEUR", operation_graph=graph, mode=("HEUR_MODE", 0))
-    lib.BackendDestroyDescriptor(graph)
+    state["lib"].BackendDestroyDescriptor(graph)
     empty = (c_void_p * 8)(*(create("ENGINECFG") for _ in range(8)))
-    for config in get(heuristics, "ENGINEHEUR_RESULTS", "BACKEND_DESCRIPTOR", empty):
+    return get(heuristics, "ENGINEHEUR_RESULTS", "BACKEND_DESCRIPTOR", empty)
+
+
+def plans(operations):
+    """Each configuration's plan and its workspace; None for both if it does not build."""
+    for config in configurations(operations):
         plan = try_build("EXECUTION_PLAN", engine_config=config)
-        if not plan:
-            continue
-        (size,) = get(plan, "EXECUTION_PLAN_WORKSPACE_SIZE", "INT64", (c_int64 * 1)())
+        yield plan, plan and get(plan, "EXECUTION_PLAN_WORKSPACE_SIZE", "INT64", (c_int64 * 1)())[0]
+
+
+def workspaces(operations):
+    return [size for _, size in plans(operations)]
+
+
+def search(operations):
+    """Tries each plan, as PyTorch does, and throws the statuses away. 1 if none works."""
+    for plan, size in plans(operations):
         workspace, ids = c_void_p(), state["ids"]
-        if not run:
-            return 0
-        if state["rt"].Malloc(byref(workspace), c_size_t(size + 256)):
+        if not plan or state["rt"].Malloc(byref(workspace), c_size_t(size + 256)):
             continue
         pointers = ("VOID_PTR", *[state["data"][0]] * len(ids))
         pack = build(
@@ -301,6 +302,6 @@ def search(operations, run=True):
             data_pointers=pointers,
             workspace=("VOID_PTR", workspace),
         )
-        if not lib.BackendExecute(own, plan, pack):
+        if not state["lib"].BackendExecute(handle(), plan, pack):
             return 0
     return 1
