@@ -36,6 +36,10 @@ int cudnnguard_explain(void);
  * replaced in one step. Returns 0, or an errno value. */
 int cudnnguard_save_report(const char *path);
 
+/* How many calls the fallback has computed in this process. `op` is one of the names that
+ * CUDNNGUARD_FALLBACK takes, such as "conv", or NULL for all. An unknown name gives 0. */
+unsigned long long cudnnguard_fallback_count(const char *op);
+
 #ifdef __cplusplus
 }
 #endif

@@ -43,6 +43,7 @@ core = declare_dependency(
     'diagnose/ending.c',
     'diagnose/engine.c',
     'diagnose/exception.c',
+    'diagnose/fallback.c',
     'diagnose/fault.c',
     'diagnose/finding.c',
     'diagnose/launch.c',
@@ -109,7 +110,9 @@ core = declare_dependency(
   ),
 )
 
-intercept_sources = [generated[2]] + files(
+subdir('fallback')
+
+intercept_sources = [generated[2]] + takeover_sources + files(
   'intercept/absence.c',
   'intercept/ending.c',
   'intercept/failure.c',
@@ -123,6 +126,7 @@ intercept_sources = [generated[2]] + files(
   'intercept/route.c',
   'intercept/signals.c',
   'intercept/sync.c',
+  'intercept/takeover.c',
   'intercept/watch.c',
 )
 

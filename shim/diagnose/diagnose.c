@@ -115,5 +115,6 @@ void cg_diagnose(const struct cg_facts *facts, struct cg_finding *finding)
         cg_say(&finding->evidence,
                "the exception tells of \"%s\", from a call that the shim does not watch",
                facts->failure.reported);
+    cg_say_fallback(facts, finding);
     cg_tie_to_ending(facts, finding);
 }

@@ -30,3 +30,6 @@ bool cg_diagnose_pairing(const struct cg_facts *facts, struct cg_finding *findin
 bool cg_diagnose_defect(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_engine(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_ending(const struct cg_facts *facts, struct cg_finding *finding);
+
+/* Adds why the fallback declined, or offers it as a fix. */
+void cg_say_fallback(const struct cg_facts *facts, struct cg_finding *finding);

@@ -108,6 +108,12 @@ struct cg_process {
     int held, errors;        /* Routine failures, and errors that were shown. */
 };
 
+struct cg_fallback {
+    bool could_help;    /* It was not asked to take this call over, and could have. */
+    char declined[160]; /* Why it did not, if it is on. */
+    char earlier[600];  /* A failure that it hid, and that kept this call from cuDNN. */
+};
+
 struct cg_facts {
     struct cg_failure failure;
     /* The library that the failure is in, and otherwise any that is loaded. */
@@ -125,6 +131,7 @@ struct cg_facts {
     bool jit_disabled;             /* CUDA_DISABLE_PTX_JIT */
     struct cg_process process;
     struct cg_moment moment;
+    struct cg_fallback fallback;
     struct cg_device device;
     struct cg_request launch;
     struct cg_suspects suspects;

@@ -3,6 +3,7 @@
 #include "diagnose/arguments.h"
 #include "diagnose/memory.h"
 #include "facts/device.h"
+#include "fallback/takeover.h"
 #include "intercept/held.h"
 #include "intercept/inquiry.h"
 #include "intercept/ledger.h"
@@ -32,7 +33,8 @@ static int64_t workspace_for(const struct cg_frame *frame, const struct cg_call 
 {
     const struct cg_function *function = frame->function;
     char name[CG_FUNCTION_NAME];
-    if (!cg_name_fits("cudnnConvolutionForward cudnnConvolutionBackward[DF]*", function->name))
+    if (!cg_name_fits("cudnnConvolutionForward cudnnConvolutionBackward[DF]*", function->name) ||
+        cg_last_verdict().barred)
         return 0;
     CG_FORMAT(name, "cudnnGet%sWorkspaceSize", function->name + strlen("cudnn"));
     const struct cg_function *query = cg_function_named(cg_family_of(function), name);

@@ -7,6 +7,7 @@
 #include "intercept/ledger.h"
 #include "intercept/process.h"
 #include "intercept/signals.h"
+#include "intercept/takeover.h"
 #include "record/capture.h"
 
 uint64_t cg_key_of(const void *what, const void *caller, int status)
@@ -43,6 +44,7 @@ void cg_investigate(struct cg_case *it, const struct cg_occasion *occasion)
     struct cg_scene scene = {NULL, occasion->provider, occasion->callee,
                              !occasion->ending && !cg_is_forked()};
     cg_gather(&it->facts, &scene);
+    cg_consult_fallback(&it->facts);
     cg_judge(it);
     it->caller = occasion->caller;
 }

@@ -2,6 +2,7 @@
 
 #include "diagnose/routine.h"
 #include "facts/gpu_code.h"
+#include "intercept/takeover.h"
 #include "report/log.h"
 #include "report/save.h"
 #include "support/lock.h"
@@ -205,6 +206,7 @@ static void add_ending(struct cg_case *it, const struct cg_ending *ending, struc
 
 void cg_ledger_close(const struct cg_ending *explained)
 {
+    cg_sum_up_fallback();
     char *storage = totals.shown ? cg_pages(CG_LONGEST_REPORT) : NULL;
     if (!storage)
         return;

@@ -1,5 +1,6 @@
 #include "intercept/process.h"
 
+#include "fallback/takeover.h"
 #include "intercept/ending.h"
 #include "intercept/held.h"
 #include "intercept/ledger.h"
@@ -37,6 +38,7 @@ static void in_child(void)
     cg_held_after_fork();
     cg_ledger_after_fork();
     cg_signals_after_fork();
+    cg_takeover_after_fork();
     errno = saved_errno;
 }
 

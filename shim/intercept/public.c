@@ -1,6 +1,7 @@
 /* The functions of cudnnguard.h. */
 #include "config.h"
 #include "cudnnguard.h"
+#include "fallback/takeover.h"
 #include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"
@@ -49,4 +50,13 @@ CG_EXPORT int cudnnguard_save_report(const char *path)
     int error = path && *path ? cg_ledger_save_as(path) : EINVAL;
     errno = saved_errno;
     return error;
+}
+
+CG_EXPORT unsigned long long cudnnguard_fallback_count(const char *op)
+{
+    unsigned long long count = 0;
+    for (size_t i = 0; i < CG_OPERATIONS; i++)
+        if (!op || cg_equal(op, cg_operation_names[i]))
+            count += cg_takeover_count((enum cg_operation)i);
+    return count;
 }

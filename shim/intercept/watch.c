@@ -6,6 +6,7 @@
 #include "intercept/process.h"
 #include "intercept/signals.h"
 #include "intercept/sync.h"
+#include "intercept/takeover.h"
 #include "record/capture.h"
 #include "record/launches.h"
 #include "record/searches.h"
@@ -44,6 +45,9 @@ void cg_prepare(const struct cg_function *function)
     const struct cg_settings *settings = cg_start();
     bool logged =
         settings->log == CG_LOG_CALLS && cg_filter_passes(settings->filter, function->name);
+    if (settings->fallback && function->returns_status &&
+        cg_family_of(function)->library == CG_CUDNN)
+        atomic_fetch_or(&cg_attention[cg_function_index(function)], CG_ATTEND_FALLBACK);
     bool syncs = settings->sync && cg_starts_work(function);
     atomic_fetch_or(&cg_attention[cg_function_index(function)],
                     (logged ? CG_ATTEND_LOG : 0) | (syncs ? CG_ATTEND_SYNC : 0) | CG_ATTEND_FIRST);
@@ -94,7 +98,8 @@ cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route)
     if (function->effect == CG_EFFECT_DESTROYS)
         cg_track_destroy(function, frame->words);
     frame->launches = atomic_load_explicit(&cg_launch_count, memory_order_relaxed);
-    return frame->real;
+    return cg_attention_of(function) & CG_ATTEND_FALLBACK ? (cg_code)cg_through_fallback
+                                                          : frame->real;
 }
 
 static void log_call(const struct cg_call *call, cg_word result)

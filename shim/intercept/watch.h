@@ -22,6 +22,7 @@ enum {
     CG_ATTEND_FIRST = 2, /* No call has returned since it was bound. cuDNN loads its parts then. */
     CG_ATTEND_HELD = 4,  /* A failure is held, which a success supersedes. */
     CG_ATTEND_SYNC = 8,
+    CG_ATTEND_FALLBACK = 128,
 };
 
 #pragma GCC visibility push(hidden)

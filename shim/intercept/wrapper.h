@@ -10,6 +10,7 @@
 
 #include "intercept/observe.h"
 #include "intercept/route.h"
+#include "intercept/takeover.h"
 #include "intercept/watch.h"
 #include "record/recent.h"
 #include "record/track.h"

@@ -277,3 +277,36 @@ void cg_add_origin(struct cg_buffer *out, const struct cg_report *report, struct
     add_python_member(out, &report->line);
     cg_add(out, "}\n");
 }
+
+void cg_add_takeover(struct cg_buffer *out, enum cg_operation operation, const char *function,
+                     const char *reason, struct cg_format format)
+{
+    if (format.json) {
+        open_json(out, "fallback", cg_stamp_now());
+        cg_addf(out, ", \"op\": \"%s\", \"function\": \"%s\", \"reason\": ",
+                cg_operation_names[operation], function);
+        cg_add_json(out, reason);
+        cg_add(out, "}\n");
+        return;
+    }
+    cg_addf(out, "cudnnguard: fallback[%s]: %s runs on plain CUDA kernels, which are slower\n",
+            cg_operation_names[operation], function);
+    add_row(out, "because", reason, strlen(reason));
+}
+
+void cg_add_takeover_counts(struct cg_buffer *out, const unsigned long long counts[CG_OPERATIONS],
+                            struct cg_format format)
+{
+    if (format.json)
+        open_json(out, "fallback-summary", cg_stamp_now());
+    cg_add(out, format.json ? ", \"calls\": {" : "cudnnguard: calls that the fallback computed: ");
+    const char *separator = "";
+    for (size_t i = 0; i < CG_OPERATIONS; i++) {
+        if (!counts[i])
+            continue;
+        cg_addf(out, format.json ? "%s\"%s\": %llu" : "%s%s %llu", separator, cg_operation_names[i],
+                counts[i]);
+        separator = ", ";
+    }
+    cg_add(out, format.json ? "}}\n" : "\n");
+}

@@ -5,6 +5,7 @@
 #include "facts/ending.h"
 #include "facts/stack.h"
 #include "record/call.h"
+#include "support/settings.h"
 
 struct cg_format {
     bool json, colour;
@@ -43,6 +44,12 @@ void cg_add_headline(struct cg_buffer *out, const struct cg_finding *finding,
 void cg_add_repeat_count(struct cg_buffer *out, const struct cg_finding *finding,
                          unsigned long count, struct cg_format format);
 void cg_add_origin(struct cg_buffer *out, const struct cg_report *report, struct cg_format format);
+
+/* The fallback's first call of an operation, and its counts at the end. */
+void cg_add_takeover(struct cg_buffer *out, enum cg_operation operation, const char *function,
+                     const char *reason, struct cg_format format);
+void cg_add_takeover_counts(struct cg_buffer *out, const unsigned long long counts[CG_OPERATIONS],
+                            struct cg_format format);
 
 /* Room for any report in either format. */
 #define CG_LONGEST_REPORT ((size_t)96 * 1024)

@@ -144,6 +144,15 @@ static const struct cg_field moment[] = {
 };
 #undef OWNER
 
+#define OWNER struct cg_fallback
+static const struct cg_field fallback[] = {
+    FIELD(could_help, BOOL),
+    FIELD(declined, TEXT),
+    FIELD(earlier, TEXT),
+    {0},
+};
+#undef OWNER
+
 #define OWNER struct cg_device
 static const struct cg_field device[] = {
     FIELD(count, INTEGER),
@@ -251,6 +260,7 @@ const struct cg_field cg_case_fields[] = {
     FACT(jit_disabled, BOOL, .capacity = 0),
     FACT(process, OBJECT, .members = process),
     FACT(moment, OBJECT, .members = moment),
+    FACT(fallback, OBJECT, .members = fallback),
     FACT(device, OBJECT, .members = device),
     FACT(launch, OBJECT, .members = request),
     FACT(suspects, OBJECT, .members = suspects),

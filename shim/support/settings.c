@@ -80,6 +80,40 @@ static bool parse_filter(struct cg_settings *settings, const char *value)
     return true;
 }
 
+const char cg_operation_names[CG_OPERATIONS][12] = {"conv",    "batchnorm",  "rnn", "pool",
+                                                    "softmax", "activation", "add"};
+
+/* Copies the text up to a separator, trimmed, and steps to that separator. */
+static void take_word(char word[CG_NAME], const char **text, const char *separators)
+{
+    const char *start = *text;
+    *text += strcspn(start, separators);
+    size_t length = trim(&start, (size_t)(*text - start));
+    cg_copy_part(word, CG_NAME, start, length);
+}
+
+static bool parse_fallback(struct cg_settings *settings, const char *value)
+{
+    char word[CG_NAME];
+    take_word(word, &value, ":");
+    bool force = strcasecmp(word, "force") == 0, on = true;
+    if ((!force && !parse_switch(&on, word)) || (!on && *value))
+        return false;
+    unsigned operations = *value ? 0 : ~0U;
+    while (*value++) {
+        size_t i = 0;
+        take_word(word, &value, ",");
+        while (i < CG_OPERATIONS && strcasecmp(word, cg_operation_names[i]) != 0)
+            i++;
+        if (i == CG_OPERATIONS)
+            return false;
+        operations |= 1U << i;
+    }
+    settings->fallback = force ? CG_FALLBACK_FORCE : on ? CG_FALLBACK_ON : CG_FALLBACK_OFF;
+    settings->operations = operations;
+    return true;
+}
+
 const struct cg_variable cg_variables[CG_VARIABLES] = {
     {PREFIX "LOG", "--log", "errors, calls or off",
      "errors (findings only; the default), calls (every call too) or off", parse_log},
@@ -91,6 +125,11 @@ const struct cg_variable cg_variables[CG_VARIABLES] = {
      "which calls to log, as in 'cudnn*,-*Descriptor'", parse_filter},
     {PREFIX "REPORT_DIR", "--report-dir", "a folder whose whole path is under 1024 bytes",
      "each process with a finding saves a report in this folder", parse_report_dir},
+    {PREFIX "FALLBACK", "--fallback",
+     "off, on or force, with an optional list as in on:conv,batchnorm (also rnn, pool, softmax, "
+     "activation, add)",
+     "on computes what cuDNN fails to; force never asks it; either takes a list: on:conv,rnn",
+     parse_fallback},
     {PREFIX "SYNC", "--sync", "0 or 1",
      "1 waits at each launch, to pin a fault on its kernel; it is slow", parse_sync},
 };

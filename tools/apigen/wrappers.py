@@ -75,6 +75,36 @@ def _entry_points(entry: Entry, signature: Signature, body: str) -> str:
     return text + f'__asm__(".symver cg_linked_{entry.index}, {symbol}");\n'
 
 
+def _argument(type_name: str, word: str) -> str:
+    if type_name.startswith("struct"):
+        return f"*(const {type_name} *){word}"
+    if type_name in ("float", "double"):
+        return f"({type_name})cg_real_of_word({word})"
+    return f"({type_name}){word}"
+
+
+def _invoker(catalog: Catalog) -> str:
+    """Turns words back into a call, for the fallback."""
+    labels: dict[Signature, str] = {}
+    for entry in catalog.entries:
+        if entry.export.function.result == "cudnnStatus_t":
+            signature = Signature.of(entry)
+            labels[signature] = labels.get(signature, "") + f"    case {entry.index}:\n"
+    cases = ""
+    for signature, label in labels.items():
+        arguments = (_argument(type_, f"words[{i}]") for i, type_ in enumerate(signature.params))
+        real = f"(int (*)({', '.join(signature.params) or 'void'}))real"
+        cases += f"{label}        return ({real})({', '.join(arguments)});\n"
+    return f"""
+int cg_invoke(const struct cg_function *function, cg_code real, const cg_word *words)
+{{
+    switch (cg_function_index(function)) {{
+{cases}    }}
+    return -1;
+}}
+"""
+
+
 def struct_declarations(catalog: Catalog) -> str:
     return "".join(
         f"struct cg_{name} {{ {SCALARS[struct.unit]} units[{struct.count}]; }};\n"
@@ -97,6 +127,7 @@ def source(catalog: Catalog) -> str:
         + struct_declarations(catalog)
         + "".join(_body(name, signature) for signature, name in bodies.items())
         + entry_points
+        + _invoker(catalog)
         + f"\nconst cg_code cg_opened_wrappers[] = {{\n{opened}}};\n"
     )
 

@@ -1,0 +1,56 @@
+/* Decides who computes a call: cuDNN, our kernels, or nobody. Every safety rule that holds for all
+ * operations is here. */
+#pragma once
+
+#include "fallback/job.h"
+#include "fallback/network.h"
+#include "fallback/ops.h"
+
+#define CG_MOST_KEPT 2
+
+/* A call in neutral terms. */
+struct cg_work {
+    bool reads_output;     /* So a failed call may have spoiled an input. */
+    bool heeds_bad_param;  /* cuDNN knows rules for this call that we do not check. */
+    void *kept[CG_MOST_KEPT]; /* Small inputs that it updates, which are copied beforehand. */
+    size_t kept_bytes;
+    union {
+        struct cg_op_conv conv;
+        struct cg_op_norm norm;
+        struct cg_op_activate activate;
+        struct cg_op_pool pool;
+        struct cg_op_softmax softmax;
+        struct {
+            struct cg_op_blend blend;
+            struct cg_op_tensor from, to;
+        } pair;
+        struct cg_network network;
+    };
+    void *allocation; /* Freed with the work. */
+};
+
+/* Each function returns a problem, or NULL. */
+struct cg_computation {
+    enum cg_operation operation;
+    /* Checks that the call is well defined. It calls neither cuDNN nor the driver. */
+    const char *(*read)(struct cg_job *job, struct cg_work *work);
+    /* Optional: whether cuDNN's refusal is the program's to deal with. */
+    const char *(*excuse)(struct cg_job *job);
+    const char *(*run)(struct cg_job *job, struct cg_work *work, void *stream);
+};
+
+/* Returns the program's status. cuDNN may have been asked already. */
+int cg_compute(struct cg_job *job, const struct cg_computation *computation);
+
+/* Whether a failed call could have been taken over. */
+const char *cg_judge_computation(struct cg_job *job, const struct cg_computation *computation);
+
+/* Whether a call that cuDNN failed may have written anything. */
+bool cg_may_have_written(const struct cg_job *job);
+
+/* Whether cuDNN's latest computation failed on the device. */
+bool cg_is_cudnn_failing(void);
+/* After cuDNN was asked to compute. */
+void cg_note_outcome(const struct cg_job *job);
+
+void cg_compute_after_fork(void);

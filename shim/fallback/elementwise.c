@@ -1,0 +1,182 @@
+/* Activation, add, softmax and pooling. */
+#include "fallback/operands.h"
+#include "fallback/steps.h"
+
+static bool is_backward(const struct cg_job *job)
+{
+    return cg_is_named(job, "*Backward");
+}
+
+static const char *read_blend(struct cg_job *job, struct cg_work *work, struct cg_op_blend *blend)
+{
+    CG_TRY(cg_read_blend(job, "alpha", "beta", blend));
+    work->reads_output |= blend->beta != 0;
+    return NULL;
+}
+
+/* An input of the output's shape, which may be the output itself. */
+static const char *read_input(struct cg_job *job, struct cg_work *work, const char *name,
+                              struct cg_op_tensor *input, const struct cg_op_tensor *output)
+{
+    CG_TRY(cg_read_tensor(job, name, input));
+    CG_TRY(cg_check_alike(input, output));
+    return cg_check_in_place(work, output, input);
+}
+
+static const char *read_activation(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_op_activate *op = &work->activate;
+    struct cg_op_tensor *output = is_backward(job) ? &op->dx : &op->y;
+    CG_TRY(cg_read_activation(job, &op->activation));
+    CG_TRY(cg_read_tensor(job, is_backward(job) ? "dxDesc" : "yDesc", output));
+    CG_TRY(read_input(job, work, "xDesc", &op->x, output));
+    if (is_backward(job)) {
+        CG_TRY(read_input(job, work, "yDesc", &op->y, output));
+        CG_TRY(read_input(job, work, "dyDesc", &op->dy, output));
+    }
+    return read_blend(job, work, &op->blend);
+}
+
+static const char *run_activation(struct cg_job *job, struct cg_work *work, void *stream)
+{
+    return (is_backward(job) ? cg_op_activation_backward
+                             : cg_op_activation_forward)(stream, &work->activate);
+}
+
+static const char *read_softmax(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_op_softmax *op = &work->softmax;
+    cg_word algorithm = cg_word_of(job, "algo"), mode = cg_word_of(job, "mode");
+    if (algorithm > CG_OP_SOFTMAX_LOG || mode > 1)
+        return CG_UNKNOWN_MODE;
+    op->algorithm = (enum cg_op_softmax_algorithm)algorithm;
+    op->per_channel = mode == 1;
+    if (is_backward(job)) {
+        CG_TRY(cg_read_tensor(job, "dxDesc", &op->dx));
+        CG_TRY(read_input(job, work, "yDesc", &op->y, &op->dx));
+        CG_TRY(read_input(job, work, "dyDesc", &op->dy, &op->dx));
+    } else {
+        CG_TRY(cg_read_tensor(job, "yDesc", &op->y));
+        CG_TRY(read_input(job, work, "xDesc", &op->x, &op->y));
+    }
+    return read_blend(job, work, &op->blend);
+}
+
+static const char *run_softmax(struct cg_job *job, struct cg_work *work, void *stream)
+{
+    return (is_backward(job) ? cg_op_softmax_backward : cg_op_softmax_forward)(stream,
+                                                                               &work->softmax);
+}
+
+static const char *read_add(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_op_tensor *a = &work->pair.from, *c = &work->pair.to;
+    CG_TRY(cg_read_tensor(job, "aDesc", a));
+    CG_TRY(cg_read_tensor(job, "cDesc", c));
+    if (a->rank != c->rank || a->type != c->type)
+        return CG_MISFIT;
+    for (int i = 0; i < a->rank; i++)
+        if (a->dims[i] != 1 && a->dims[i] != c->dims[i])
+            return CG_MISFIT;
+    CG_TRY(cg_check_apart(c, a));
+    return read_blend(job, work, &work->pair.blend);
+}
+
+static const char *run_add(struct cg_job *job, struct cg_work *work, void *stream)
+{
+    (void)job;
+    return cg_op_add(stream, work->pair.blend, &work->pair.from, &work->pair.to);
+}
+
+static const char *read_window(struct cg_job *job, struct cg_op_pool *op, int rank)
+{
+    /* By cudnnPoolingMode_t. */
+    static const enum cg_op_pool_mode modes[] = {CG_OP_POOL_MAX, CG_OP_POOL_AVERAGE_PADDED,
+                                                 CG_OP_POOL_AVERAGE, CG_OP_POOL_MAX};
+    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(job), "poolingDesc");
+    struct cg_pooling it;
+    if (!cg_pooling_of(&descriptor, &it))
+        return CG_UNKNOWN_DESCRIPTOR;
+    uint64_t mode = (uint64_t)cg_integer(it.setter, "mode");
+    if (mode >= CG_COUNT(modes))
+        return CG_UNKNOWN_MODE;
+    if (it.window.count != rank - 2 || it.window.count > CG_OP_SPATIAL ||
+        !cg_is_within(&it.window, 1) || !cg_is_within(&it.strides, 1) || !cg_is_within(&it.pads, 0))
+        return CG_MISFIT;
+    op->mode = modes[mode];
+    op->propagate_nan = cg_integer(it.setter, "maxpoolingNanOpt") != 0;
+    for (int i = 0; i < it.window.count; i++) {
+        op->window[i] = it.window.values[i];
+        op->stride[i] = it.strides.values[i];
+        op->pad[i] = it.pads.values[i];
+    }
+    return NULL;
+}
+
+/* Frameworks also round the size up. What an overhanging window counts as padding is not known. */
+static const char *check_pooled(const struct cg_op_pool *op, const struct cg_op_tensor *x,
+                                const struct cg_op_tensor *y)
+{
+    if (x->rank != y->rank || x->type != y->type || x->dims[0] != y->dims[0] ||
+        x->dims[1] != y->dims[1])
+        return CG_MISFIT;
+    for (int i = 0; i < x->rank - 2; i++) {
+        int64_t slack = x->dims[i + 2] + 2 * op->pad[i] - op->window[i];
+        int64_t extra = y->dims[i + 2] - (1 + slack / op->stride[i]);
+        bool may_overhang = slack % op->stride[i] && op->mode != CG_OP_POOL_AVERAGE_PADDED;
+        if (slack < 0 || extra < 0 || extra > may_overhang)
+            return CG_MISFIT;
+    }
+    return NULL;
+}
+
+static const char *read_pool_forward(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_op_pool *op = &work->pool;
+    CG_TRY(cg_read_tensor(job, "xDesc", &op->x));
+    CG_TRY(cg_read_tensor(job, "yDesc", &op->y));
+    CG_TRY(read_window(job, op, op->x.rank));
+    CG_TRY(check_pooled(op, &op->x, &op->y));
+    CG_TRY(cg_check_apart(&op->y, &op->x));
+    return read_blend(job, work, &op->blend);
+}
+
+static const char *read_pool_backward(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_op_pool *op = &work->pool;
+    CG_TRY(cg_read_tensor(job, "dxDesc", &op->dx));
+    CG_TRY(cg_read_tensor(job, "dyDesc", &op->dy));
+    CG_TRY(read_window(job, op, op->dx.rank));
+    CG_TRY(check_pooled(op, &op->dx, &op->dy));
+    /* For an average, x and y may be NULL. */
+    if (op->mode == CG_OP_POOL_MAX) {
+        CG_TRY(cg_read_tensor(job, "xDesc", &op->x));
+        CG_TRY(cg_read_tensor(job, "yDesc", &op->y));
+        CG_TRY(cg_check_alike(&op->x, &op->dx));
+        CG_TRY(cg_check_alike(&op->y, &op->dy));
+    }
+    CG_TRY(cg_check_apart(&op->dx, &op->x));
+    CG_TRY(cg_check_apart(&op->dx, &op->dy));
+    return read_blend(job, work, &op->blend);
+}
+
+static const char *run_pool(struct cg_job *job, struct cg_work *work, void *stream)
+{
+    return (is_backward(job) ? cg_op_pool_backward : cg_op_pool_forward)(stream, &work->pool);
+}
+
+static const struct cg_computation
+    activation = {CG_ACTIVATION, read_activation, NULL, run_activation},
+    softmax = {CG_SOFTMAX, read_softmax, NULL, run_softmax},
+    add = {CG_ADD, read_add, NULL, run_add},
+    pool_forward = {CG_POOL, read_pool_forward, NULL, run_pool},
+    pool_backward = {CG_POOL, read_pool_backward, NULL, run_pool};
+
+const struct cg_step cg_elementwise_steps[] = {
+    {"cudnnActivation*ward", CG_ACTIVATION, .computation = &activation},
+    {"cudnnSoftmax*ward", CG_SOFTMAX, .computation = &softmax},
+    {"cudnnAddTensor", CG_ADD, .computation = &add},
+    {"cudnnPoolingForward", CG_POOL, .computation = &pool_forward},
+    {"cudnnPoolingBackward", CG_POOL, .computation = &pool_backward},
+    {0},
+};

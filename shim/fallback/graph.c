@@ -1,0 +1,264 @@
+#include "fallback/graph.h"
+
+#include "fallback/convolution.h"
+#include "fallback/operands.h"
+#include "record/graph.h"
+
+#include <float.h>
+
+#define OTHER_GRAPH "it computes no graph but a convolution with an optional add, bias and ReLU"
+
+enum { POINTWISE_ADD = 0, POINTWISE_RELU = 100 };
+
+/* Every attribute that may occur, by the globs of its name. */
+static const struct {
+    const char *names;
+    bool fixed; /* It must have this value, at which it does nothing. */
+    double value;
+} attributes[] = {
+    {"TENSOR_BYTE_ALIGNMENT TENSOR_DATA_TYPE TENSOR_DIMENSIONS TENSOR_STRIDES", false, 0},
+    {"TENSOR_UNIQUE_ID TENSOR_IS_VIRTUAL TENSOR_VECTORIZED_DIMENSION", false, 0},
+    {"TENSOR_VECTOR_COUNT", true, 1},
+    {"TENSOR_IS_BY_VALUE TENSOR_REORDERING_MODE", true, 0},
+    {"CONVOLUTION_COMP_TYPE CONVOLUTION_CONV_MODE CONVOLUTION_DILATIONS", false, 0},
+    {"CONVOLUTION_FILTER_STRIDES CONVOLUTION_*_PADDINGS CONVOLUTION_SPATIAL_DIMS", false, 0},
+    {"OPERATION_CONVOLUTION_*_ALPHA OPERATION_CONVOLUTION_*_BETA", false, 0},
+    {"OPERATION_CONVOLUTION_*_CONV_DESC OPERATION_CONVOLUTION_*_[XWY]", false, 0},
+    {"OPERATION_CONVOLUTION_*_D[XWY]", false, 0},
+    {"OPERATION_POINTWISE_PW_DESCRIPTOR OPERATION_POINTWISE_[XBY]DESC", false, 0},
+    {"OPERATION_POINTWISE_ALPHA[12]", false, 0},
+    {"POINTWISE_MODE POINTWISE_MATH_PREC POINTWISE_NAN_PROPAGATION", false, 0},
+    {"POINTWISE_RELU_UPPER_CLIP", false, 0},
+    {"POINTWISE_RELU_LOWER_CLIP POINTWISE_RELU_LOWER_CLIP_SLOPE", true, 0},
+    {"VARIANT_PACK_UNIQUE_IDS VARIANT_PACK_DATA_POINTERS VARIANT_PACK_WORKSPACE", false, 0},
+};
+
+static const struct form {
+    const char *kind, *prefix, *tensors[3];
+} forms[] = {
+    [CG_OP_CONV_FORWARD] = {"OPERATION_CONVOLUTION_FORWARD", "FORWARD", {"X", "W", "Y"}},
+    [CG_OP_CONV_DATA] = {"OPERATION_CONVOLUTION_BACKWARD_DATA", "BWD_DATA", {"DX", "W", "DY"}},
+    [CG_OP_CONV_FILTER] = {"OPERATION_CONVOLUTION_BACKWARD_FILTER", "BWD_FILTER", {"X", "DW", "DY"}},
+};
+
+struct reader {
+    struct cg_graph graph;
+    const struct cg_descriptor *pack; /* NULL if there is no data yet. */
+    struct cg_op_conv *conv;
+    struct cg_descriptor last; /* The result of the operations read so far. */
+};
+
+static double number_at(const struct cg_arg *arg, size_t index)
+{
+    cg_word word = cg_element(arg, index);
+    bool real = arg->type.kind == CG_FLOAT || arg->type.kind == CG_DOUBLE;
+    return real ? cg_real_of_word(word) : (double)(int64_t)word;
+}
+
+static double number_in(const struct cg_descriptor *descriptor, const char *name, double otherwise)
+{
+    struct cg_arg arg = cg_attribute_of(descriptor, name);
+    return arg.count ? number_at(&arg, 0) : otherwise;
+}
+
+static bool is_known(const struct cg_call *setting, const struct cg_arg *values)
+{
+    const char *name = cg_enum_argument(setting, "attributeName");
+    for (size_t i = 0; name && values->count && i < CG_COUNT(attributes); i++)
+        if (cg_name_fits(attributes[i].names, name + strlen("CUDNN_ATTR_")))
+            return !attributes[i].fixed || number_at(values, 0) == attributes[i].value;
+    return false;
+}
+
+static const char *check_attributes(const struct cg_descriptor *descriptor)
+{
+    for (const struct cg_call *it = NULL; (it = cg_next_setting(descriptor, it));) {
+        struct cg_arg values = cg_arg_named(it, "arrayOfElements");
+        if (values.param && !is_known(it, &values))
+            return "the graph has an attribute that it cannot honour";
+        struct cg_descriptor inner = cg_descriptor_at(&values, 0);
+        if (values.param && values.type.kind == CG_DESCRIPTOR)
+            CG_TRY(check_attributes(&inner));
+    }
+    return descriptor->size ? NULL : CG_UNKNOWN_DESCRIPTOR;
+}
+
+static bool is_virtual(const struct cg_descriptor *tensor)
+{
+    return number_in(tensor, "TENSOR_IS_VIRTUAL", 0) != 0;
+}
+
+static bool has_uid(const struct cg_descriptor *tensor, cg_word uid)
+{
+    struct cg_arg own = cg_attribute_of(tensor, "TENSOR_UNIQUE_ID");
+    return own.count == 1 && cg_element(&own, 0) == uid;
+}
+
+static bool is_last(const struct reader *it, const struct cg_descriptor *tensor)
+{
+    struct cg_arg uid = cg_attribute_of(&it->last, "TENSOR_UNIQUE_ID");
+    return uid.count == 1 && has_uid(tensor, cg_element(&uid, 0)) && is_virtual(tensor);
+}
+
+/* A tensor in memory. */
+static const char *read_tensor(const struct reader *it, const struct cg_descriptor *descriptor,
+                               struct cg_op_tensor *tensor)
+{
+    if (is_virtual(descriptor))
+        return OTHER_GRAPH;
+    CG_TRY(cg_read_descriptor(descriptor, tensor));
+    if (!it->pack)
+        return NULL;
+    struct cg_arg uids = cg_attribute_of(it->pack, "VARIANT_PACK_UNIQUE_IDS"),
+                  pointers = cg_attribute_of(it->pack, "VARIANT_PACK_DATA_POINTERS");
+    int found = 0;
+    for (size_t i = 0; uids.count == pointers.count && i < uids.count; i++) {
+        if (has_uid(descriptor, cg_element(&uids, i))) {
+            tensor->data = (void *)cg_element(&pointers, i);
+            found++;
+        }
+    }
+    if (found != 1 || !tensor->data)
+        return "the variant pack does not give each tensor one address";
+    double promised = number_in(descriptor, "TENSOR_BYTE_ALIGNMENT", 1);
+    uintptr_t address = (uintptr_t)tensor->data;
+    return address % cg_op_type_size(tensor->type) || (promised > 1 && address % (uintptr_t)promised)
+               ? "a tensor is not aligned as its descriptor promises"
+               : NULL;
+}
+
+static const char *read_convolution(struct reader *it)
+{
+    struct cg_op_conv *conv = it->conv;
+    const struct form *form = &forms[conv->pass];
+    struct cg_op_tensor *tensors[] = {&conv->x, &conv->w, &conv->y};
+    struct cg_descriptor operation;
+    char name[CG_CONSTANT_NAME];
+    cg_find_operation(&it->graph, form->kind, 0, &operation);
+#define PART(part) (CG_FORMAT(name, "OPERATION_CONVOLUTION_%s_%s", form->prefix, part), name)
+    for (size_t i = 0; i < CG_COUNT(tensors); i++) {
+        struct cg_descriptor tensor = cg_descriptor_in(&operation, PART(form->tensors[i]));
+        if (tensors[i] == cg_output_of(conv))
+            it->last = tensor;
+        else
+            CG_TRY(read_tensor(it, &tensor, tensors[i]));
+    }
+    conv->blend.alpha = number_in(&operation, PART("ALPHA"), 1);
+    conv->blend.beta = number_in(&operation, PART("BETA"), 0);
+    struct cg_descriptor settings = cg_descriptor_in(&operation, PART("CONV_DESC"));
+#undef PART
+    double mode = number_in(&settings, "CONVOLUTION_CONV_MODE", -1);
+    conv->flip = mode == 0;
+    return mode == 0 || mode == 1 ? NULL : CG_UNKNOWN_MODE;
+}
+
+/* The sum so far is scaled by `own`, and the other tensor by `scale`. */
+static const char *read_addend(struct reader *it, const struct cg_descriptor *other, double own,
+                               double scale)
+{
+    struct cg_op_conv *conv = it->conv;
+    struct cg_op_tensor addend;
+    CG_TRY(read_tensor(it, other, &addend));
+    if (conv->bias.rank && own != 1)
+        return OTHER_GRAPH;
+    conv->blend.alpha *= own;
+    conv->z_scale *= own;
+    if (!conv->z.rank && cg_same_shape(&addend, &conv->y)) {
+        conv->z = addend;
+        conv->z_scale = scale;
+    } else if (!conv->bias.rank && cg_is_per_channel(&addend, &conv->y) && scale == 1) {
+        conv->bias = addend;
+    } else {
+        return OTHER_GRAPH;
+    }
+    return NULL;
+}
+
+static void read_relu(const struct cg_descriptor *settings, struct cg_op_activation *activation)
+{
+    double ceiling = number_in(settings, "POINTWISE_RELU_UPPER_CLIP", DBL_MAX);
+    *activation =
+        (struct cg_op_activation){ceiling < FLT_MAX ? CG_OP_CLIPPED_RELU : CG_OP_RELU, ceiling,
+                                  number_in(settings, "POINTWISE_NAN_PROPAGATION", 1) != 0};
+}
+
+static const char *read_pointwise(struct reader *it, const struct cg_descriptor *operation)
+{
+    struct cg_descriptor x = cg_descriptor_in(operation, "OPERATION_POINTWISE_XDESC"),
+                         b = cg_descriptor_in(operation, "OPERATION_POINTWISE_BDESC"),
+                         settings = cg_descriptor_in(operation, "OPERATION_POINTWISE_PW_DESCRIPTOR");
+    double mode = number_in(&settings, "POINTWISE_MODE", -1),
+           x_scale = number_in(operation, "OPERATION_POINTWISE_ALPHA1", 1),
+           b_scale = number_in(operation, "OPERATION_POINTWISE_ALPHA2", 1);
+    enum cg_op_type unused;
+    CG_TRY(cg_neutral_type((int64_t)number_in(&settings, "POINTWISE_MATH_PREC", 0), &unused));
+    if (it->conv->activation.mode != CG_OP_IDENTITY)
+        return OTHER_GRAPH;
+    if (mode == POINTWISE_ADD)
+        return is_last(it, &x) ? read_addend(it, &b, x_scale, b_scale)
+                               : read_addend(it, &x, b_scale, x_scale);
+    if (mode != POINTWISE_RELU || x_scale != 1 || b.size)
+        return OTHER_GRAPH;
+    read_relu(&settings, &it->conv->activation);
+    return NULL;
+}
+
+/* Operations come in any order. */
+static const char *read_next(struct reader *it)
+{
+    struct cg_descriptor operation;
+    struct cg_op_tensor result;
+    for (int i = 0; cg_find_operation(&it->graph, "OPERATION_POINTWISE", i, &operation); i++) {
+        struct cg_descriptor x = cg_descriptor_in(&operation, "OPERATION_POINTWISE_XDESC"),
+                             b = cg_descriptor_in(&operation, "OPERATION_POINTWISE_BDESC");
+        if (!is_last(it, &x) && !is_last(it, &b))
+            continue;
+        CG_TRY(read_pointwise(it, &operation));
+        it->last = cg_descriptor_in(&operation, "OPERATION_POINTWISE_YDESC");
+        CG_TRY(cg_read_descriptor(&it->last, &result));
+        return cg_same_shape(&result, &it->conv->y) ? NULL : CG_MISFIT;
+    }
+    return OTHER_GRAPH;
+}
+
+static const char *read_all(const struct cg_call *call, const struct cg_descriptor *pack,
+                            struct cg_op_conv *conv)
+{
+    struct reader it = {.graph = cg_graph_in(call), .pack = pack, .conv = conv};
+    struct cg_descriptor operation;
+    struct cg_attention attention;
+    if (!it.graph.count)
+        return "the graph was built out of the shim's sight";
+    if (!cg_find_operation(&it.graph, "OPERATION_CONVOLUTION_*", 0, &operation))
+        return cg_attention_in(&it.graph, &attention) ? "it does not compute attention"
+                                                      : OTHER_GRAPH;
+    if (cg_find_operation(&it.graph, "OPERATION_CONVOLUTION_*", 1, &operation))
+        return OTHER_GRAPH;
+    CG_TRY(cg_read_geometry(call, conv));
+    CG_TRY(read_convolution(&it));
+    if (it.graph.count > 1 && (conv->pass != CG_OP_CONV_FORWARD || conv->blend.beta != 0))
+        return OTHER_GRAPH;
+    for (size_t i = 1; i < it.graph.count; i++)
+        CG_TRY(read_next(&it));
+    for (size_t i = 0; i < it.graph.count; i++) {
+        operation = cg_operation_at(&it.graph, i);
+        CG_TRY(check_attributes(&operation));
+    }
+    CG_TRY(read_tensor(&it, &it.last, cg_output_of(conv)));
+    return cg_op_conv_check(conv);
+}
+
+const char *cg_read_graph(const struct cg_call *call, struct cg_op_conv *conv)
+{
+    return read_all(call, NULL, conv);
+}
+
+const char *cg_read_execution(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_descriptor pack = cg_descriptor_named(cg_snapshot(job), "variantPack");
+    CG_TRY(read_all(job->call, &pack, &work->conv));
+    CG_TRY(check_attributes(&pack));
+    /* Such as a missing workspace. */
+    work->heeds_bad_param = true;
+    return cg_check_convolution_data(work);
+}

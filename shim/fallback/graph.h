@@ -1,0 +1,12 @@
+/* The one kind of graph that the fallback computes: a convolution, and after a forward one perhaps
+ * two additions and a ReLU. */
+#pragma once
+
+#include "fallback/compute.h"
+
+/* Reads the graph that a cudnnBackend call is about, with no data. Anything that we do not know,
+ * down to one attribute, is a problem. */
+const char *cg_read_graph(const struct cg_call *call, struct cg_op_conv *conv);
+
+/* The same for cudnnBackendExecute, with the data from its variant pack. */
+const char *cg_read_execution(struct cg_job *job, struct cg_work *work);

@@ -1,0 +1,140 @@
+#include "fallback/handles.h"
+
+#include "facts/device.h"
+#include "facts/driver.h"
+#include "fallback/marks.h"
+#include "fallback/ops.h"
+#include "fallback/steps.h"
+#include "record/launches.h"
+
+#define NO_CONTEXT "there is no working CUDA context"
+/* Zeroed, in case code that we do not watch looks inside. */
+#define STAND_IN_BYTES 4096
+
+/* Each function that we call takes one or two integers or pointers. */
+static bool driver_does(const char *name, void *first, uintptr_t second)
+{
+    int (*function)(void *, uintptr_t) = (int (*)(void *, uintptr_t))cg_driver_function(name);
+    return function && function(first, second) == 0;
+}
+
+static void *current_context(void)
+{
+    void *context = NULL;
+    return driver_does("cuCtxGetCurrent", &context, 0) ? context : NULL;
+}
+
+/* What the runtime inside cudnnCreate does, and programs count on. */
+static void *start_context(void)
+{
+    void *context = current_context();
+    int device = 0;
+    if (context)
+        return context;
+    bool started = driver_does("cuInit", NULL, 0) &&
+                   driver_does("cuDeviceGet", &device, (uintptr_t)cg_current_device()) &&
+                   driver_does("cuDevicePrimaryCtxRetain", &context, (uintptr_t)device) &&
+                   driver_does("cuCtxSetCurrent", context, 0);
+    return started ? context : NULL;
+}
+
+const char *cg_check_context(void)
+{
+    struct cg_context context;
+    cg_read_context(&context);
+    if (!context.read)
+        return NO_CONTEXT;
+    return context.status ? "the CUDA context is broken, so no kernel can run" : NULL;
+}
+
+const char *cg_enter_handle(struct cg_job *job, void **stream)
+{
+    struct cg_mark mark;
+    if (!cg_mark_of(cg_word_of(job, "handle"), &mark))
+        return "the handle is not one that cudnnCreate was seen to make";
+    void *context = current_context();
+    if (!context && !(mark.handle.context && driver_does("cuCtxSetCurrent", mark.handle.context, 0)))
+        return NO_CONTEXT;
+    if (context && mark.handle.context && context != mark.handle.context)
+        return "the handle belongs to another device than the current one";
+    *stream = mark.handle.stream;
+    return NULL;
+}
+
+static const char *could_create(struct cg_job *job)
+{
+    return job->words[0] && !cg_blames_program(job) ? NULL : "";
+}
+
+static int create(struct cg_job *job)
+{
+    cg_word *result = (cg_word *)job->words[0];
+    if (!cg_ask_cudnn(job)) {
+        cg_set_mark(*result, (struct cg_mark){.handle = {current_context(), NULL, false}});
+        return 0;
+    }
+    if (could_create(job))
+        return job->refusal.status;
+    void *context = start_context();
+    const char *problem = context ? cg_check_context() : NO_CONTEXT;
+    problem = problem ? problem : cg_op_available();
+    void *handle = problem ? NULL : calloc(1, STAND_IN_BYTES);
+    struct cg_mark mark = {.handle = {context, NULL, true}};
+    if (!handle || cg_hollow_out(job, (uintptr_t)handle, mark)) {
+        free(handle);
+        return cg_decline(job, problem);
+    }
+    *result = (uintptr_t)handle;
+    return 0;
+}
+
+/* A real handle is hollow only while cuDNN has refused its latest stream. */
+static bool is_ours(struct cg_job *job, struct cg_mark *mark)
+{
+    cg_mark_of(job->words[0], mark);
+    job->barred = mark->handle.ours;
+    return mark->handle.ours;
+}
+
+static int destroy(struct cg_job *job)
+{
+    struct cg_mark mark;
+    bool ours = is_ours(job, &mark);
+    cg_drop_mark(job->words[0]);
+    if (!ours)
+        return cg_ask_cudnn(job);
+    free((void *)job->words[0]);
+    return 0;
+}
+
+static int set_stream(struct cg_job *job)
+{
+    struct cg_mark mark;
+    if (!cg_mark_of(job->words[0], &mark))
+        return cg_ask_cudnn(job);
+    if (!is_ours(job, &mark)) {
+        if (cg_ask_cudnn(job) && (cg_blames_program(job) || cg_check_context()))
+            return job->refusal.status;
+        mark.refusal = job->refusal;
+    }
+    mark.handle.stream = (void *)job->words[1];
+    cg_set_mark(job->words[0], mark);
+    return cg_stand_in(job);
+}
+
+static int get_stream(struct cg_job *job)
+{
+    struct cg_mark mark;
+    if (!cg_ask_cudnn(job) || !job->words[1] || !cg_mark_of(job->words[0], &mark))
+        return job->refusal.status;
+    *(void **)job->words[1] = mark.handle.stream;
+    return cg_stand_in(job);
+}
+
+const struct cg_step cg_handle_steps[] = {
+    {"cudnnCreate", CG_ANY_OPERATION, .serve = create, .could_serve = could_create},
+    {"cudnnDestroy", CG_ANY_OPERATION, .serve = destroy},
+    {"cudnnSetStream", CG_ANY_OPERATION, .serve = set_stream},
+    {"cudnnGetStream", CG_ANY_OPERATION, .serve = get_stream},
+    {0},
+};

@@ -1,0 +1,42 @@
+/* What the fallback knows of a handle, a descriptor or a buffer beyond its record, by address. */
+#pragma once
+
+#include "fallback/job.h"
+
+struct cg_mark {
+    /* A status makes the thing hollow: the program takes it for sound, but cuDNN does not hold what
+     * it stands for, and so must never be given it. */
+    struct cg_refusal refusal;
+    union {
+        struct {
+            void *context, *stream;
+            bool ours; /* cudnnCreate did not make it. */
+        } handle;
+        struct {
+            uint64_t seed, draws;
+        } states; /* A dropout's. */
+        struct {
+            bool given;
+            double value;
+        } padding; /* An RNN data descriptor's. */
+        bool offers_ours; /* Heuristics. */
+        bool has_run;     /* A plan. */
+    };
+};
+
+/* Leaves a zeroed mark, and returns false, if there is none. */
+bool cg_mark_of(cg_word address, struct cg_mark *mark);
+/* False if memory is short. */
+bool cg_set_mark(cg_word address, struct cg_mark mark);
+void cg_drop_mark(cg_word address);
+
+bool cg_any_is_hollow(void);
+bool cg_is_hollow(cg_word address);
+
+/* Bars the job if the address is hollow. */
+void cg_bar_if_hollow(struct cg_job *job, cg_word address);
+
+/* Stands in for a call that cuDNN refused or was not given, leaving `address` hollow. */
+int cg_hollow_out(struct cg_job *job, cg_word address, struct cg_mark mark);
+
+void cg_marks_after_fork(void);

@@ -1,0 +1,22 @@
+# From cuDNN's calls to the operations of ops.h.
+takeover_sources = files(
+  'algorithms.c',
+  'batch_norm.c',
+  'compute.c',
+  'convolution.c',
+  'dropout.c',
+  'elementwise.c',
+  'graph.c',
+  'handles.c',
+  'job.c',
+  'limits.c',
+  'marks.c',
+  'network.c',
+  'operands.c',
+  'plans.c',
+  'reserves.c',
+  'rnn.c',
+  'rnn_setup.c',
+  'rnn_weights.c',
+  'takeover.c',
+)

@@ -1,0 +1,328 @@
+/* The graph API's path from a graph to a plan. We offer a plan of our own as the last candidate.
+ *
+ * The caller creates every descriptor, even those of an answer. Ours are the same real descriptors,
+ * left hollow: cuDNN never sees them again until they are destroyed, and the record of their
+ * attributes leads back to the graph. Whatever is built from a hollow one is hollow too. */
+#include "fallback/convolution.h"
+#include "fallback/graph.h"
+#include "fallback/handles.h"
+#include "fallback/marks.h"
+#include "fallback/steps.h"
+#include "record/graph.h"
+
+/* No engine of cuDNN's has it. XLA keeps only this, and builds the plan again from it. */
+#define OUR_ENGINE 1000000
+#define MOST_PROBED 16
+
+/* From cudnn_graph.h. */
+enum { ENGINECFG = 3, ENGINEHEUR = 4, PLAN = 5 };
+enum { TYPE_HANDLE = 0, TYPE_INT64 = 3, TYPE_HEUR_MODE = 8, TYPE_DESCRIPTOR = 15, TYPE_INT32 = 23 };
+enum { HEUR_MODE = 200, HEUR_GRAPH = 201, HEUR_RESULTS = 202 };
+enum { PLAN_HANDLE = 400, PLAN_CONFIG = 401, ENGINE_INDEX = 1301 };
+enum { MODE_FALLBACK = 2 };
+
+/* The arguments of cudnnBackendGetAttribute. */
+struct question {
+    cg_word name, type;
+    int64_t room, *count;
+    void *values;
+};
+
+/* What this thread has seen since it last asked the heuristics. */
+static CG_THREAD_LOCAL struct {
+    uint64_t working; /* The graph for which a real plan has run. */
+    void *spoiled;    /* An output that a failed plan was also to read. */
+} search;
+
+static const char *could_compute(struct cg_job *job)
+{
+    struct cg_op_conv conv;
+    return cg_graph_in(cg_snapshot(job)).count ? cg_read_graph(job->call, &conv) : "";
+}
+
+static int hollow_out(struct cg_job *job)
+{
+    return cg_hollow_out(job, job->words[0], (struct cg_mark){0});
+}
+
+static int set_attribute(struct cg_job *job)
+{
+    if (job->words[1] == ENGINE_INDEX) {
+        struct cg_arg index = cg_arg_named(cg_snapshot(job), "arrayOfElements");
+        if (index.count == 1 && cg_element(&index, 0) == OUR_ENGINE)
+            cg_bar(job, cg_unsupported(job), NULL);
+    }
+    return job->barred ? hollow_out(job) : cg_ask_cudnn(job);
+}
+
+/* ---- Would cuDNN's own last resort do? ---- */
+
+static cg_word create(struct cg_job *job, cg_word type)
+{
+    cg_word descriptor = 0;
+    return CG_QUERY(job, "cudnnBackendCreateDescriptor", type, (uintptr_t)&descriptor) ? 0
+                                                                                       : descriptor;
+}
+
+static void destroy(struct cg_job *job, cg_word descriptor)
+{
+    if (descriptor)
+        CG_QUERY(job, "cudnnBackendDestroyDescriptor", descriptor);
+}
+
+static bool set(struct cg_job *job, cg_word descriptor, cg_word name, cg_word type,
+                const void *value)
+{
+    return descriptor &&
+           !CG_QUERY(job, "cudnnBackendSetAttribute", descriptor, name, type, 1, (uintptr_t)value);
+}
+
+static bool builds(struct cg_job *job, cg_word config, cg_word handle)
+{
+    cg_word plan = create(job, PLAN);
+    bool built = (!handle || set(job, plan, PLAN_HANDLE, TYPE_HANDLE, &handle)) &&
+                 set(job, plan, PLAN_CONFIG, TYPE_DESCRIPTOR, &config) &&
+                 !CG_QUERY(job, "cudnnBackendFinalize", plan);
+    destroy(job, plan);
+    return built;
+}
+
+static bool last_resort_builds(struct cg_job *job, const struct cg_descriptor *graph)
+{
+    struct cg_arg handle = cg_attribute_of(graph, "OPERATIONGRAPH_HANDLE");
+    cg_word heuristics = create(job, ENGINEHEUR), configs[MOST_PROBED];
+    bool found = false, complete = true;
+    for (int i = 0; i < MOST_PROBED; i++)
+        complete &= (configs[i] = create(job, ENGINECFG)) != 0;
+    int64_t count = 0;
+    if (complete && set(job, heuristics, HEUR_GRAPH, TYPE_DESCRIPTOR, &graph->address) &&
+        set(job, heuristics, HEUR_MODE, TYPE_HEUR_MODE, &(int){MODE_FALLBACK}) &&
+        !CG_QUERY(job, "cudnnBackendFinalize", heuristics) &&
+        !CG_QUERY(job, "cudnnBackendGetAttribute", heuristics, HEUR_RESULTS, TYPE_DESCRIPTOR,
+                  MOST_PROBED, (uintptr_t)&count, (uintptr_t)configs))
+        for (int64_t i = 0; !found && i < count && i < MOST_PROBED; i++)
+            found = builds(job, configs[i], handle.count ? cg_element(&handle, 0) : 0);
+    for (int i = 0; i < MOST_PROBED; i++)
+        destroy(job, configs[i]);
+    destroy(job, heuristics);
+    job->host->drop_error_text();
+    return found;
+}
+
+/* Ours ends the FALLBACK mode's list. Some programs never ask for that, so it also ends any other
+ * if nothing in that list would build. */
+static int finalize_heuristics(struct cg_job *job, const struct cg_descriptor *heuristics)
+{
+    const char *problem = could_compute(job);
+    search.working = 0;
+    if (problem)
+        return cg_decline(job, *problem ? problem : NULL);
+    if (cg_is_forced(job))
+        cg_bar(job, cg_unsupported(job), NULL);
+    if (cg_ask_cudnn(job))
+        return cg_blames_program(job) ? job->refusal.status : hollow_out(job);
+    struct cg_descriptor graph = cg_descriptor_in(heuristics, "ENGINEHEUR_OPERATION_GRAPH");
+    struct cg_arg mode = cg_attribute_of(heuristics, "ENGINEHEUR_MODE");
+    if ((mode.count && cg_element(&mode, 0) == MODE_FALLBACK) || !last_resort_builds(job, &graph))
+        cg_set_mark(job->words[0], (struct cg_mark){.offers_ours = true});
+    return 0;
+}
+
+/* ---- Finalizing ---- */
+
+static int finalize(struct cg_job *job)
+{
+    cg_word storage[64];
+    struct cg_buffer room = CG_GROWING(storage);
+    struct cg_descriptor it = cg_live_descriptor(job->words[0], &room);
+    char kind[CG_CONSTANT_NAME];
+    cg_kind_of(&it, kind);
+    int status = cg_equal(kind, "ENGINEHEUR") ? finalize_heuristics(job, &it) : cg_ask_cudnn(job);
+    cg_buffer_free(&room);
+    if (!status || cg_equal(kind, "ENGINEHEUR") || cg_blames_program(job))
+        return status;
+    /* The parts of a graph are judged with the whole. */
+    if (cg_name_fits("TENSOR CONVOLUTION POINTWISE OPERATION_CONVOLUTION_* OPERATION_POINTWISE "
+                     "VARIANT_PACK",
+                     kind))
+        return hollow_out(job);
+    /* After a real candidate that fails comes the next. */
+    if (!job->barred && !cg_equal(kind, "OPERATIONGRAPH"))
+        return status;
+    const char *problem = could_compute(job);
+    if (problem)
+        return cg_decline(job, *problem ? problem : "it computes no graph with such a part");
+    return hollow_out(job);
+}
+
+/* ---- Answering ---- */
+
+static int answer(const struct question *question, int64_t count)
+{
+    if (question->count)
+        *question->count = count;
+    return 0;
+}
+
+static bool wants_values(const struct question *question)
+{
+    return question->values && question->room > 0;
+}
+
+/* Adds a hollow descriptor after `count` real ones. */
+static int add_ours(struct cg_job *job, const struct question *question, int64_t count,
+                    struct cg_refusal refusal)
+{
+    if (!wants_values(question))
+        return answer(question, count + 1);
+    if (count >= question->room)
+        return 0;
+    if (!cg_set_mark(((cg_word *)question->values)[count], (struct cg_mark){.refusal = refusal}))
+        return job->refusal.status;
+    return answer(question, count + 1);
+}
+
+static int answer_for_ours(struct cg_job *job, const struct question *question)
+{
+    enum { NOTHING = -1 };
+    static const struct {
+        const char *names;
+        int type;
+        int64_t value;
+    } answers[] = {
+        {"*_ENGINEHEUR_RESULTS *_ENGINECFG_ENGINE *_PLAN_ENGINE_CONFIG", TYPE_DESCRIPTOR, 0},
+        {"*_ENGINE_GLOBAL_INDEX", TYPE_INT64, OUR_ENGINE},
+        {"*_ENGINE_GLOBAL_COUNT", TYPE_INT64, 1},
+        {"*_WORKSPACE_SIZE", TYPE_INT64, 0},
+        {"*_SHARED_MEMORY_USED", TYPE_INT32, 0},
+        /* No note means deterministic, and in full precision. */
+        {"*_NOTE *_KNOB_CHOICES *_INFO *_INTERMEDIATE_UIDS", NOTHING, 0},
+    };
+    const char *name = cg_enum_argument(cg_snapshot(job), "attributeName");
+    for (size_t i = 0; name && i < CG_COUNT(answers); i++) {
+        int type = answers[i].type;
+        if (!cg_name_fits(answers[i].names, name) ||
+            (type != NOTHING && question->type != (cg_word)type))
+            continue;
+        if (type == TYPE_DESCRIPTOR)
+            return add_ours(job, question, 0, job->refusal);
+        if (type == TYPE_INT64 && wants_values(question))
+            *(int64_t *)question->values = answers[i].value;
+        if (type == TYPE_INT32 && wants_values(question))
+            *(int32_t *)question->values = (int32_t)answers[i].value;
+        return answer(question, type != NOTHING);
+    }
+    return cg_decline(job, "its own plan has no such attribute");
+}
+
+static int get_attribute(struct cg_job *job)
+{
+    const cg_word *words = job->words;
+    struct question question = {words[1], words[2], (int64_t)words[3], (int64_t *)words[4],
+                                (void *)words[5]};
+    if (job->barred)
+        return answer_for_ours(job, &question);
+    if (question.type != TYPE_DESCRIPTOR || !question.count)
+        return cg_ask_cudnn(job);
+    if (cg_ask_cudnn(job)) {
+        if (question.name != HEUR_RESULTS || cg_blames_program(job) || could_compute(job))
+            return job->refusal.status;
+        return add_ours(job, &question, 0, job->refusal) ? job->refusal.status : cg_stand_in(job);
+    }
+    int64_t count = *question.count;
+    for (int64_t i = 0; wants_values(&question) && i < count && i < question.room; i++)
+        cg_drop_mark(((cg_word *)question.values)[i]);
+    struct cg_mark mark;
+    return question.name == HEUR_RESULTS && cg_mark_of(words[0], &mark) && mark.offers_ours
+               ? add_ours(job, &question, count, cg_unsupported(job))
+               : 0;
+}
+
+static int measure_workspace(struct cg_job *job)
+{
+    size_t *size = CG_POINTER_OF(job, "workspaceSizeInBytes");
+    if (!job->barred || !size || could_compute(job))
+        return cg_ask_cudnn(job);
+    *size = 0;
+    return 0;
+}
+
+/* ---- Executing ---- */
+
+static uint64_t identity_of(const struct cg_op_conv *conv)
+{
+    const struct cg_op_tensor *tensors[] = {&conv->x, &conv->w, &conv->y, &conv->z, &conv->bias};
+    uint64_t hash = cg_mix(cg_mix(1, conv->pass), conv->activation.mode);
+    for (size_t i = 0; i < CG_COUNT(tensors); i++)
+        for (int j = 0; j < tensors[i]->rank; j++)
+            hash = cg_mix(cg_mix(hash + tensors[i]->type, (uint64_t)tensors[i]->dims[j]),
+                          (uint64_t)tensors[i]->strides[j]);
+    for (int i = 0; i < CG_OP_SPATIAL; i++)
+        hash = cg_mix(cg_mix(cg_mix(hash, (uint64_t)conv->stride[i]), (uint64_t)conv->dilation[i]),
+                      (uint64_t)conv->pad_before[i]);
+    return hash | 1;
+}
+
+/* A real plan's first run, which may be one trial of a search. */
+static int try_candidate(struct cg_job *job)
+{
+    struct cg_work work = {0};
+    const char *problem = cg_read_execution(job, &work);
+    int status = cg_ask_cudnn(job);
+    cg_note_outcome(job);
+    if (!problem && !status)
+        search.working = identity_of(&work.conv);
+    if (!problem && work.reads_output && (!status || cg_may_have_written(job)))
+        search.spoiled = status ? cg_output_of(&work.conv)->data : NULL;
+    if (!status)
+        return 0;
+    problem = problem ? problem : cg_check_context();
+    return cg_decline(job, problem ? problem
+                                   : "this plan has never run, so the program's next candidate "
+                                     "gets its turn");
+}
+
+/* Our own plan's first run. */
+static const char *check_turn(struct cg_job *job)
+{
+    struct cg_work work = {0};
+    CG_TRY(cg_read_execution(job, &work));
+    void *spoiled = search.spoiled;
+    search.spoiled = NULL;
+    if (search.working == identity_of(&work.conv))
+        return "a plan of cuDNN's own works for this graph";
+    return work.reads_output && spoiled == cg_output_of(&work.conv)->data
+               ? "a plan that failed may have overwritten one of its own inputs"
+               : NULL;
+}
+
+static int execute(struct cg_job *job)
+{
+    static const struct cg_computation graph = {CG_CONV, cg_read_execution, NULL,
+                                                cg_run_convolution};
+    cg_word plan = job->words[1];
+    struct cg_mark mark;
+    cg_mark_of(plan, &mark);
+    bool real = !job->barred && !cg_is_forced(job);
+    /* Reading the graph is slow, and a plan that works needs none of it. */
+    if (real && mark.has_run && !cg_is_cudnn_failing() && !cg_ask_cudnn(job))
+        return 0;
+    const char *problem = job->barred && !mark.has_run ? check_turn(job) : NULL;
+    int status = problem                 ? cg_decline(job, problem)
+                 : real && !mark.has_run ? try_candidate(job)
+                                         : cg_compute(job, &graph);
+    if (!status && !mark.has_run) {
+        mark.has_run = true;
+        cg_set_mark(plan, mark);
+    }
+    return status;
+}
+
+const struct cg_step cg_plan_steps[] = {
+    {"cudnnBackendSetAttribute", CG_CONV, .serve = set_attribute},
+    {"cudnnBackendFinalize", CG_CONV, finalize, .could_serve = could_compute},
+    {"cudnnBackendGetAttribute", CG_CONV, get_attribute, .could_serve = could_compute},
+    {"cudnnBackendExecute", CG_CONV, execute, .could_serve = could_compute},
+    {"cudnnGetExecutionPlanWorkspaceSize", CG_CONV, .serve = measure_workspace},
+    {0},
+};

@@ -1,0 +1,16 @@
+/* Who filled each reserve space. Its layout is private, so the backward pass must run there too. */
+#pragma once
+
+#include "fallback/job.h"
+
+enum cg_side {
+    CG_EITHER_SIDE, /* The call reads no reserve. */
+    CG_CUDNN_SIDE,
+    CG_OUR_SIDE,
+    CG_UNKNOWN_SIDE,
+};
+
+enum cg_side cg_side_required(const struct cg_job *job, enum cg_operation operation);
+
+/* After any computation that succeeded. */
+void cg_note_side(const struct cg_job *job, enum cg_operation operation, enum cg_side side);

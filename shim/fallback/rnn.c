@@ -1,0 +1,224 @@
+/* The forward and backward calls of a recurrent network, in their three generations. */
+#include "fallback/dropout.h"
+#include "fallback/marks.h"
+#include "fallback/operands.h"
+#include "fallback/rnn_weights.h"
+#include "fallback/steps.h"
+
+enum pass { FORWARD, BACKWARD_DATA, BACKWARD_WEIGHTS };
+enum extent { INPUTS, OUTPUTS, HIDDEN, CELLS, WEIGHTS };
+
+#define IN(pass) (1U << (pass))
+#define WEIGHT_SPACE "w dw weightSpace dweightSpace"
+
+/* The buffers that we use, and the descriptor of each that is a state. */
+static const struct buffer {
+    const char *name, *descriptor;
+    enum extent extent;
+    unsigned read, written; /* In these passes. */
+} buffers[] = {
+    {"x", NULL, INPUTS, IN(FORWARD), 0},
+    {"y", NULL, OUTPUTS, 0, IN(FORWARD)},
+    {"dx", NULL, INPUTS, 0, IN(BACKWARD_DATA)},
+    {"dy", NULL, OUTPUTS, IN(BACKWARD_DATA), 0},
+    {"w weightSpace", NULL, WEIGHTS, IN(FORWARD) | IN(BACKWARD_DATA), 0},
+    {"dw dweightSpace", NULL, WEIGHTS, 0, IN(BACKWARD_WEIGHTS)},
+    {"hx", "hxDesc hDesc", HIDDEN, IN(FORWARD), 0},
+    {"hy", "hyDesc hDesc", HIDDEN, 0, IN(FORWARD)},
+    {"dhy", "dhyDesc hDesc", HIDDEN, IN(BACKWARD_DATA), 0},
+    {"dhx", "dhxDesc hDesc", HIDDEN, 0, IN(BACKWARD_DATA)},
+    {"cx", "cxDesc cDesc", CELLS, IN(FORWARD), 0},
+    {"cy", "cyDesc cDesc", CELLS, 0, IN(FORWARD)},
+    {"dcy", "dcyDesc cDesc", CELLS, IN(BACKWARD_DATA), 0},
+    {"dcx", "dcxDesc cDesc", CELLS, 0, IN(BACKWARD_DATA)},
+};
+
+static enum pass pass_of(const struct cg_job *job)
+{
+    return cg_is_named(job, "*Forward*")        ? FORWARD
+           : cg_is_named(job, "*BackwardData*") ? BACKWARD_DATA
+                                                : BACKWARD_WEIGHTS;
+}
+
+static bool trains(const struct cg_job *job)
+{
+    return cg_is_named(job, "*Training* *Backward*") || cg_word_of(job, "fwdMode");
+}
+
+/* Only an LSTM has cells. */
+static void *cells(const struct cg_job *job, const struct cg_op_rnn *rnn, const char *name)
+{
+    return rnn->cell == CG_OP_CELL_LSTM ? CG_POINTER_OF(job, name) : NULL;
+}
+
+/* A buffer as a packed tensor, which is absent if the pass does not use it. */
+static struct cg_op_tensor tensor_of(const struct cg_job *job, const struct cg_network *network,
+                                     const struct buffer *it)
+{
+    const struct cg_op_rnn *rnn = &network->rnn;
+    int64_t vectors = rnn->layout == CG_OP_PACKED ? 0 : rnn->steps * rnn->batch;
+    for (int64_t i = 0; rnn->layout == CG_OP_PACKED && i < rnn->batch; i++)
+        vectors += rnn->lengths[i];
+    int64_t states = (int64_t)rnn->layers * cg_directions(rnn);
+    const int64_t shapes[][3] = {
+        [INPUTS] = {1, vectors, rnn->input_size},
+        [OUTPUTS] = {1, vectors, rnn->output_size * cg_directions(rnn)},
+        [HIDDEN] = {states, rnn->batch, rnn->output_size},
+        [CELLS] = {states, rnn->batch, rnn->hidden_size},
+        [WEIGHTS] = {1, 1, (int64_t)(cg_weight_bytes(network) / cg_op_type_size(rnn->type))},
+    };
+    const int64_t *dims = shapes[it->extent];
+    void *data = it->extent == CELLS ? cells(job, rnn, it->name) : CG_POINTER_OF(job, it->name);
+    return (struct cg_op_tensor){(it->read | it->written) & IN(pass_of(job)) ? data : NULL,
+                                 rnn->type,
+                                 3,
+                                 {dims[0], dims[1], dims[2]},
+                                 {dims[1] * dims[2], dims[2], 1}};
+}
+
+static const char *check_state(struct cg_job *job, const char *name,
+                               const struct cg_op_tensor *expected)
+{
+    struct cg_op_tensor described;
+    CG_TRY(cg_read_shape(job, name, &described));
+    /* Trailing dimensions of 1 say nothing. */
+    while (described.rank > 3 && described.dims[described.rank - 1] == 1)
+        described.rank--;
+    return cg_is_packed(&described) ? cg_check_alike(&described, expected) : CG_MISFIT;
+}
+
+static const char *check_buffers(struct cg_job *job, const struct cg_network *network)
+{
+    struct cg_op_tensor tensors[CG_COUNT(buffers)];
+    unsigned pass = IN(pass_of(job));
+    for (size_t i = 0; i < CG_COUNT(buffers); i++) {
+        const struct buffer *it = &buffers[i];
+        tensors[i] = tensor_of(job, network, it);
+        if (!it->descriptor && (it->read | it->written) & pass && !tensors[i].data)
+            return CG_NULL_POINTER;
+        if (it->descriptor && tensors[i].data)
+            CG_TRY(check_state(job, it->descriptor, &tensors[i]));
+        for (size_t j = 0; j < i; j++)
+            if ((it->written | buffers[j].written) & pass)
+                CG_TRY(cg_check_apart(&tensors[i], &tensors[j]));
+    }
+    return NULL;
+}
+
+static const char *check_outputs(struct cg_job *job, const char *name, const struct cg_op_rnn *rnn)
+{
+    struct cg_sequences y;
+    const char *problem = cg_read_sequences(job, name, &y);
+    if (!problem && (y.type != rnn->type || y.layout != rnn->layout || y.steps != rnn->steps ||
+                     y.batch != rnn->batch || y.width != rnn->output_size * cg_directions(rnn) ||
+                     memcmp(y.lengths, rnn->lengths, (size_t)y.batch * sizeof *y.lengths) != 0))
+        problem = CG_MISFIT;
+    free(y.lengths);
+    return problem;
+}
+
+static size_t weight_space_of(struct cg_job *job)
+{
+    struct cg_op_tensor filter;
+    return cg_read_shape(job, "wDesc dwDesc", &filter) ? cg_word_of(job, "weightSpaceSize")
+                                                       : cg_op_span(&filter);
+}
+
+static const char *read_call(struct cg_job *job, struct cg_work *work)
+{
+    struct cg_network *network = &work->network;
+    struct cg_sequences x;
+    const char *problem = cg_read_sequences(job, "xDesc dxDesc", &x);
+    work->allocation = x.lengths;
+    /* Such as too small a workspace, or padding that the network does not allow. */
+    work->heeds_bad_param = true;
+    CG_TRY(problem);
+    CG_TRY(cg_read_network(job, &x, network));
+    CG_TRY(check_outputs(job, "yDesc", &network->rnn));
+    if (cg_place_of(job->function, "dyDesc") >= 0)
+        CG_TRY(check_outputs(job, "dyDesc", &network->rnn));
+    if (cg_word_of(job, "fwdMode") > 1 || cg_word_of(job, "addGrad") > 1)
+        return CG_UNKNOWN_MODE;
+    if (weight_space_of(job) < cg_weight_bytes(network))
+        return "the weight space is too small for the network";
+    /* With the fallback off, the reserve was sized for cuDNN alone. */
+    if (job->host && trains(job) &&
+        (!cg_word_of(job, "reserveSpace") ||
+         cg_word_of(job, "reserveSpaceSize*") < cg_op_rnn_reserve_bytes(&network->rnn)))
+        return "the reserve space is smaller than the size query said";
+    return check_buffers(job, network);
+}
+
+static const char *run_forward(struct cg_job *job, const struct cg_op_rnn *rnn,
+                               const struct cg_op_rnn_weights *weights, void *stream)
+{
+    struct cg_mark y = {0};
+    if (rnn->layout != CG_OP_PACKED && !cg_mark_of(cg_word_of(job, "yDesc"), &y))
+        return CG_UNKNOWN_DESCRIPTOR;
+    struct cg_op_rnn_forward op = {
+        .weights = weights,
+        .x = CG_POINTER_OF(job, "x"),
+        .hx = CG_POINTER_OF(job, "hx"),
+        .cx = cells(job, rnn, "cx"),
+        .y = CG_POINTER_OF(job, "y"),
+        .hy = CG_POINTER_OF(job, "hy"),
+        .cy = cells(job, rnn, "cy"),
+        .fill_padding = y.padding.given,
+        .padding = y.padding.value,
+    };
+    if (trains(job)) {
+        op.seed = cg_draw_seed(job);
+        op.reserve = CG_POINTER_OF(job, "reserveSpace");
+        op.reserve_bytes = cg_word_of(job, "reserveSpaceSize*");
+    }
+    return cg_op_rnn_forward(stream, rnn, &op);
+}
+
+static const char *run_backward(struct cg_job *job, const struct cg_op_rnn *rnn,
+                                const struct cg_op_rnn_weights *weights, void *stream)
+{
+    struct cg_op_rnn_backward op = {
+        .weights = weights,
+        .dy = CG_POINTER_OF(job, "dy"),
+        .dhy = CG_POINTER_OF(job, "dhy"),
+        .dcy = cells(job, rnn, "dcy"),
+        .dx = CG_POINTER_OF(job, "dx"),
+        .dhx = CG_POINTER_OF(job, "dhx"),
+        .dcx = cells(job, rnn, "dcx"),
+        .reserve = CG_POINTER_OF(job, "reserveSpace"),
+        .reserve_bytes = cg_word_of(job, "reserveSpaceSize*"),
+    };
+    return pass_of(job) == BACKWARD_DATA
+               ? cg_op_rnn_backward_data(stream, rnn, &op)
+               : cg_op_rnn_backward_weights(stream, rnn, weights, !cg_word_of(job, "addGrad"),
+                                            op.reserve, op.reserve_bytes);
+}
+
+static const char *run(struct cg_job *job, struct cg_work *work, void *stream)
+{
+    const struct cg_op_rnn *rnn = &work->network.rnn;
+    struct cg_op_rnn_weights *weights =
+        calloc((size_t)rnn->layers * (size_t)cg_directions(rnn), sizeof *weights);
+    if (!weights)
+        return "the host is out of memory";
+    const char *problem = cg_find_weights(job, &work->network, CG_POINTER_OF(job, WEIGHT_SPACE),
+                                          weight_space_of(job), weights);
+    if (!problem)
+        problem = (pass_of(job) == FORWARD ? run_forward : run_backward)(job, rnn, weights, stream);
+    free(weights);
+    return problem;
+}
+
+static const struct cg_computation any_pass = {CG_RNN, read_call, NULL, run};
+
+static int serve(struct cg_job *job)
+{
+    cg_bar_if_unseeded(job);
+    cg_bar_if_laid_out(job);
+    return cg_compute(job, &any_pass);
+}
+
+const struct cg_step cg_rnn_steps[] = {
+    {"cudnnRNNForward* cudnnRNNBackward*", CG_RNN, serve, .computation = &any_pass},
+    {0},
+};

@@ -1,0 +1,142 @@
+/* The calls that describe a recurrent network and size its buffers. */
+#include "fallback/handles.h"
+#include "fallback/marks.h"
+#include "fallback/network.h"
+#include "fallback/operands.h"
+#include "fallback/steps.h"
+#include "record/peek.h"
+
+#include <math.h>
+
+/* Ours need none, but some programs take an empty buffer for a failure. */
+#define WORKSPACE_BYTES 256
+
+static const char *could_set(struct cg_job *job)
+{
+    return cg_blames_program(job) ? "" : NULL;
+}
+
+/* The network is checked when it is used. */
+static int set_network(struct cg_job *job)
+{
+    if (!cg_ask_cudnn(job) || (could_set(job) && !cg_is_hollow(cg_word_of(job, "dropoutDesc"))))
+        return job->refusal.status;
+    return cg_hollow_out(job, cg_word_of(job, "rnnDesc"), (struct cg_mark){0});
+}
+
+static int amend_network(struct cg_job *job)
+{
+    return job->barred ? cg_hollow_out(job, cg_word_of(job, "rnnDesc"), (struct cg_mark){0})
+                       : cg_ask_cudnn(job);
+}
+
+/* Our kernels need nothing built. */
+static int build(struct cg_job *job)
+{
+    return job->barred ? 0 : cg_ask_cudnn(job);
+}
+
+static double real_of_half(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent == 31 ? (fraction ? NAN : INFINITY)
+                  : exponent     ? (1024 + fraction) * (double)(1U << exponent) / (1 << 25)
+                                 : fraction / (double)(1 << 24);
+    return bits >> 15 ? -size : size;
+}
+
+/* The record keeps only the address of the padding's value. */
+static bool read_padding(const struct cg_job *job, struct cg_mark *mark)
+{
+    union {
+        uint16_t half;
+        uint32_t bits;
+        float single;
+        double wide;
+    } value = {.wide = 0};
+    enum cg_op_type type;
+    cg_word address = cg_word_of(job, "paddingFill");
+    if (cg_neutral_type((int64_t)cg_word_of(job, "dataType"), &type) ||
+        (address && !cg_peek(&value, address, cg_op_type_size(type))))
+        return false;
+    if (type == CG_OP_BFLOAT16)
+        value.bits = (uint32_t)value.half << 16;
+    mark->padding.given = address;
+    mark->padding.value = type == CG_OP_DOUBLE ? value.wide
+                          : type == CG_OP_HALF ? real_of_half(value.half)
+                                               : value.single;
+    return true;
+}
+
+/* Some releases refuse an empty sequence, and some more than 65535 steps. */
+static const char *could_set_data(struct cg_job *job)
+{
+    struct cg_sequences it;
+    const char *problem = cg_read_rnn_data(cg_snapshot(job), &it);
+    bool has_empty = false;
+    for (int64_t i = 0; !problem && i < it.batch; i++)
+        has_empty |= it.lengths[i] == 0;
+    free(it.lengths);
+    return problem || has_empty ? problem : could_set(job);
+}
+
+static int set_data(struct cg_job *job)
+{
+    struct cg_mark mark = {0};
+    const char *problem = cg_ask_cudnn(job) ? could_set_data(job) : NULL;
+    if (problem)
+        return cg_decline(job, *problem ? problem : NULL);
+    if (!read_padding(job, &mark)) {
+        if (!job->refusal.status)
+            cg_drop_mark(job->words[0]);
+        return job->refusal.status;
+    }
+    if (job->refusal.status)
+        return cg_hollow_out(job, job->words[0], mark);
+    cg_set_mark(job->words[0], mark);
+    return 0;
+}
+
+static const char *could_measure(struct cg_job *job)
+{
+    struct cg_network network;
+    CG_TRY(cg_read_queried_network(job, &network));
+    return could_set(job);
+}
+
+/* cuDNN may yet fail in the forward pass, so the reserve has to hold either side's. */
+static int measure(struct cg_job *job)
+{
+    size_t *only = CG_POINTER_OF(job, "sizeInBytes");
+    bool for_reserve = cg_is_named(job, "*Reserve*");
+    size_t *workspace = only && !for_reserve ? only : CG_POINTER_OF(job, "workSpaceSize");
+    size_t *reserve = for_reserve ? only : CG_POINTER_OF(job, "reserveSpaceSize");
+    struct cg_network network;
+    const char *problem = cg_read_queried_network(job, &network);
+    bool refused = cg_ask_cudnn(job);
+    if (!problem && refused)
+        problem = cg_blames_program(job) ? CG_BLAMED : job->asked ? cg_check_context() : NULL;
+    if (problem)
+        return cg_decline(job, problem);
+    bool trains = for_reserve || cg_word_of(job, "fMode fwdMode");
+    size_t ours = trains ? cg_op_rnn_reserve_bytes(&network.rnn) : 0;
+    if (reserve && (refused || *reserve < ours))
+        *reserve = ours;
+    if (!refused)
+        return 0;
+    if (workspace)
+        *workspace = WORKSPACE_BYTES;
+    cg_note_made_up_size(CG_RNN);
+    return cg_stand_in(job);
+}
+
+const struct cg_step cg_rnn_setup_steps[] = {
+    {"cudnnSetRNNDescriptor*", CG_RNN, set_network, .could_serve = could_set},
+    {"cudnnSetRNN*Mode cudnnSetRNNMatrixMathType cudnnSetRNNProjectionLayers cudnnRNNSetClip*",
+     CG_RNN, .serve = amend_network},
+    {"cudnnBuildRNNDynamic", CG_RNN, .serve = build},
+    {"cudnnSetRNNDataDescriptor", CG_RNN, set_data, .could_serve = could_set_data},
+    {"cudnnGetRNNTempSpaceSizes cudnnGetRNNWorkspaceSize cudnnGetRNNTrainingReserveSize", CG_RNN,
+     measure, .could_serve = could_measure},
+    {0},
+};

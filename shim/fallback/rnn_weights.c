@@ -1,0 +1,266 @@
+#include "fallback/rnn_weights.h"
+
+#include "fallback/marks.h"
+#include "fallback/operands.h"
+#include "fallback/steps.h"
+
+#include <stdatomic.h>
+
+#define TWO_LAYOUTS "the weights lie as cuDNN said earlier, and it can no longer be asked how"
+
+/* One matrix or bias, as cuDNN numbers them: the input's gates, the state's, the projection. */
+struct piece {
+    int layer, id;
+    bool bias;
+    int64_t rows, columns; /* No rows if it is absent. */
+};
+
+static atomic_bool told_by_cudnn;
+/* The refusal after which the program was told our layout: a function's index and its status. */
+static _Atomic uint64_t told_by_us;
+
+static int gates_of(const struct cg_op_rnn *rnn)
+{
+    return rnn->cell == CG_OP_CELL_LSTM ? 4 : rnn->cell == CG_OP_CELL_GRU ? 3 : 1;
+}
+
+static struct piece piece_of(const struct cg_network *network, int layer, int id, bool bias)
+{
+    const struct cg_op_rnn *rnn = &network->rnn;
+    int side = id / gates_of(rnn);
+    bool first = layer < cg_directions(rnn);
+    struct piece it = {layer, id, bias, rnn->hidden_size, 1};
+    bool present = true;
+    if (side == 2) {
+        present = !bias && rnn->output_size < rnn->hidden_size;
+        it.rows = rnn->output_size;
+        it.columns = rnn->hidden_size;
+    } else if (bias) {
+        present = side == 0 ? network->input_bias : network->recurrent_bias;
+    } else if (side == 1) {
+        it.columns = rnn->output_size;
+    } else {
+        present = !first || !rnn->skip_input;
+        it.columns = first ? rnn->input_size : rnn->output_size * cg_directions(rnn);
+    }
+    it.rows = present ? it.rows : 0;
+    return it;
+}
+
+/* In the order of our layout: all matrices, then all biases. That is cuDNN's too, as JAX finds
+ * (jax/experimental/rnn.py), and Paddle assumes it without asking. */
+static bool nth_piece(const struct cg_network *network, int64_t n, struct piece *it)
+{
+    int64_t ids = 2 * gates_of(&network->rnn) + 1,
+            layers = (int64_t)network->rnn.layers * cg_directions(&network->rnn);
+    *it = piece_of(network, (int)(n / ids % layers), (int)(n % ids), n >= ids * layers);
+    return n < 2 * ids * layers;
+}
+
+static size_t bytes_of(const struct cg_network *network, const struct piece *it)
+{
+    return (size_t)it->rows * (size_t)it->columns * cg_op_type_size(network->rnn.type);
+}
+
+/* With no piece, the size of the whole. */
+static size_t our_offset(const struct cg_network *network, const struct piece *wanted)
+{
+    struct piece it;
+    size_t offset = 0;
+    for (int64_t n = 0; nth_piece(network, n, &it); n++) {
+        if (wanted && it.layer == wanted->layer && it.id == wanted->id && it.bias == wanted->bias)
+            break;
+        offset += bytes_of(network, &it);
+    }
+    return offset;
+}
+
+size_t cg_weight_bytes(const struct cg_network *network)
+{
+    return our_offset(network, NULL);
+}
+
+static void **place_of(const struct cg_network *network, const struct piece *it,
+                       struct cg_op_rnn_weights *weights)
+{
+    struct cg_op_rnn_weights *layer = &weights[it->layer];
+    int gates = gates_of(&network->rnn);
+    void **sides[2][2] = {{layer->input, layer->recurrent},
+                          {layer->input_bias, layer->recurrent_bias}};
+    return it->id == 2 * gates ? &layer->projection
+                               : &sides[it->bias][it->id / gates][it->id % gates];
+}
+
+/* ---- cuDNN's layout ---- */
+
+/* Descriptors for cuDNN to read and fill. */
+struct inquiry {
+    cg_word first, second, filter;
+};
+
+static int data_type_of(const struct cg_network *network)
+{
+    int data_type = 0;
+    for (enum cg_op_type type; cg_neutral_type(data_type, &type) || type != network->rnn.type;)
+        data_type++;
+    return data_type;
+}
+
+static bool describe(struct cg_job *job, cg_word descriptor, bool as_filter,
+                     const struct cg_network *network, int64_t rows, int64_t columns)
+{
+    int dims[] = {1, (int)rows, (int)columns}, strides[] = {(int)(rows * columns), dims[2], 1};
+    cg_word type = (cg_word)data_type_of(network);
+    return !(as_filter ? CG_QUERY(job, "cudnnSetFilterNdDescriptor", descriptor, type, CG_NCHW, 3,
+                                  (uintptr_t)dims)
+                       : CG_QUERY(job, "cudnnSetTensorNdDescriptor", descriptor, type, 3,
+                                  (uintptr_t)dims, (uintptr_t)strides));
+}
+
+static bool ask_address(struct cg_job *job, const struct cg_network *network,
+                        const struct inquiry *with, const struct piece *it, char *space,
+                        size_t bytes, void **address)
+{
+    cg_word handle = cg_word_of(job, "handle"), descriptor = cg_word_of(job, "rnnDesc");
+    void *other;
+    if (network->modern)
+        return !CG_QUERY(job, "cudnnGetRNNWeightParams", handle, descriptor, (cg_word)it->layer,
+                         bytes, (uintptr_t)space, (cg_word)it->id, with->first,
+                         (uintptr_t)(it->bias ? &other : address), with->second,
+                         (uintptr_t)(it->bias ? address : &other));
+    return !CG_QUERY(job,
+                     it->bias ? "cudnnGetRNNLinLayerBiasParams" : "cudnnGetRNNLinLayerMatrixParams",
+                     handle, descriptor, (cg_word)it->layer, with->first,
+                     cg_word_of(job, "wDesc dwDesc"), (uintptr_t)space, (cg_word)it->id,
+                     with->filter, (uintptr_t)address);
+}
+
+static bool ask_layout(struct cg_job *job, const struct cg_network *network, char *space,
+                       size_t bytes, struct cg_op_rnn_weights *weights)
+{
+    if (cg_is_hollow(cg_word_of(job, "handle")) || cg_is_hollow(cg_word_of(job, "rnnDesc")) ||
+        cg_is_hollow(cg_word_of(job, "wDesc dwDesc")))
+        return false;
+    struct inquiry with = {0};
+    struct piece it;
+    bool answered = !CG_QUERY(job, "cudnnCreateTensorDescriptor", (uintptr_t)&with.first) &&
+                    !CG_QUERY(job, "cudnnCreateTensorDescriptor", (uintptr_t)&with.second) &&
+                    !CG_QUERY(job, "cudnnCreateFilterDescriptor", (uintptr_t)&with.filter) &&
+                    describe(job, with.first, false, network, network->rnn.input_size, 1);
+    for (int64_t n = 0; answered && nth_piece(network, n, &it); n++)
+        answered = !it.rows ||
+                   ask_address(job, network, &with, &it, space, bytes, place_of(network, &it, weights));
+    CG_QUERY(job, "cudnnDestroyTensorDescriptor", with.first);
+    CG_QUERY(job, "cudnnDestroyTensorDescriptor", with.second);
+    CG_QUERY(job, "cudnnDestroyFilterDescriptor", with.filter);
+    return answered;
+}
+
+const char *cg_find_weights(struct cg_job *job, const struct cg_network *network, char *space,
+                            size_t bytes, struct cg_op_rnn_weights *weights)
+{
+    bool ours = told_by_us || !ask_layout(job, network, space, bytes, weights);
+    if (ours && told_by_cudnn)
+        return TWO_LAYOUTS;
+    struct piece it;
+    size_t offset = 0;
+    for (int64_t n = 0; nth_piece(network, n, &it); n++) {
+        if (!it.rows)
+            continue;
+        void **place = place_of(network, &it, weights);
+        size_t size = bytes_of(network, &it);
+        if (ours)
+            *place = space + offset;
+        offset += size;
+        if (size > bytes || (uintptr_t)*place - (uintptr_t)space > bytes - size)
+            return "a matrix or a bias lies outside the weight space";
+    }
+    return NULL;
+}
+
+/* ---- The program's queries ---- */
+
+void cg_bar_if_laid_out(struct cg_job *job)
+{
+    uint64_t told = told_by_us;
+    if (told)
+        cg_bar(job, (struct cg_refusal){&cg_functions[told >> 32], (int)told}, NULL);
+}
+
+static const char *read_query(struct cg_job *job, struct cg_network *network)
+{
+    CG_TRY(cg_read_queried_network(job, network));
+    return cg_blames_program(job) ? CG_BLAMED : NULL;
+}
+
+static const char *could_answer(struct cg_job *job)
+{
+    struct cg_network network;
+    return read_query(job, &network);
+}
+
+static int measure(struct cg_job *job)
+{
+    size_t *size = CG_POINTER_OF(job, "weightSpaceSize sizeInBytes");
+    struct cg_network network;
+    if (!cg_ask_cudnn(job) || !size)
+        return job->refusal.status;
+    const char *problem = read_query(job, &network);
+    if (problem)
+        return cg_decline(job, problem);
+    *size = cg_weight_bytes(&network);
+    return cg_stand_in(job);
+}
+
+static bool tell(struct cg_job *job, const struct cg_network *network, bool bias,
+                 const char *descriptor_name, const char *address_name)
+{
+    struct piece it = piece_of(network, (int)cg_word_of(job, "pseudoLayer"),
+                               (int)cg_word_of(job, "linLayerID"), bias);
+    cg_word descriptor = cg_word_of(job, descriptor_name), *address = CG_POINTER_OF(job, address_name);
+    if (address)
+        *address = it.rows ? cg_word_of(job, "weightSpace w") + our_offset(network, &it) : 0;
+    return !descriptor || !it.rows ||
+           describe(job, descriptor, cg_is_named(job, "*LinLayer*"), network, it.rows, it.columns);
+}
+
+static const char *check_location(struct cg_job *job, struct cg_network *network)
+{
+    const struct cg_op_rnn *rnn = &network->rnn;
+    CG_TRY(read_query(job, network));
+    if (told_by_cudnn)
+        return TWO_LAYOUTS;
+    int ids = 2 * gates_of(rnn) + (rnn->cell == CG_OP_CELL_LSTM);
+    return cg_word_of(job, "linLayerID") < (cg_word)ids &&
+                   cg_word_of(job, "pseudoLayer") < (cg_word)rnn->layers * (cg_word)cg_directions(rnn)
+               ? NULL
+               : "the network has no such layer or gate";
+}
+
+static int locate(struct cg_job *job)
+{
+    struct cg_network network;
+    cg_bar_if_laid_out(job);
+    if (!cg_ask_cudnn(job)) {
+        told_by_cudnn = true;
+        return 0;
+    }
+    const char *problem = check_location(job, &network);
+    if (problem)
+        return cg_decline(job, problem);
+    cg_stand_in(job);
+    if (!told_by_us)
+        told_by_us =
+            (uint64_t)cg_function_index(job->refusal.function) << 32 | (uint32_t)job->refusal.status;
+    bool told = tell(job, &network, false, "mDesc linLayerMatDesc", "mAddr linLayerMat") &&
+                tell(job, &network, true, "bDesc linLayerBiasDesc", "bAddr linLayerBias");
+    return told ? 0 : job->refusal.status;
+}
+
+const struct cg_step cg_rnn_weight_steps[] = {
+    {"cudnnGetRNNWeightSpaceSize cudnnGetRNNParamsSize", CG_RNN, measure,
+     .could_serve = could_answer},
+    {"cudnnGetRNNWeightParams cudnnGetRNNLinLayer*Params", CG_RNN, locate,
+     .could_serve = could_answer},
+    {0},
+};

@@ -1,0 +1,47 @@
+/* The fallback's front door. With CUDNNGUARD_FALLBACK set, each cuDNN call comes here instead of
+ * going to the library, and the wrapper sees only the status that the program gets. */
+#pragma once
+
+#include "record/call.h"
+#include "support/buffer.h"
+#include "support/settings.h"
+
+/* What cuDNN said. `function` is NULL where it was not asked, or had no plan to offer. */
+struct cg_refusal {
+    const struct cg_function *function;
+    int status;
+};
+
+/* What the fallback needs of the layers above it. Each function acts on the call in progress. */
+struct cg_host {
+    const struct cg_settings *settings;
+    /* Calls the same cuDNN, unwatched. Returns -1 if it lacks the function. */
+    int (*invoke)(const struct cg_function *function, const cg_word *words);
+    void (*drop_error_text)(void);
+    /* Finds out why the call failed, while the evidence is fresh, for a later `announce`. */
+    void (*study)(const struct cg_call *call, int status);
+    /* `reason` is NULL if `refusal` tells it. */
+    void (*announce)(enum cg_operation operation, struct cg_refusal refusal, const char *reason);
+    void (*warn)(const char *message);
+};
+
+int cg_take_over(const struct cg_host *host, const struct cg_function *function,
+                 const cg_word *words);
+
+/* How this thread's latest call ended. */
+struct cg_verdict {
+    const char *declined;      /* Why it was not taken over, or NULL. */
+    struct cg_refusal earlier; /* The failure that kept it from cuDNN, if any. */
+    bool barred;               /* Its arguments must not be shown to cuDNN. */
+};
+struct cg_verdict cg_last_verdict(void);
+
+/* Judges a failed call from its snapshot alone, whether or not the fallback is on. Returns NULL if
+ * it could be taken over, "" if it is none of our business, and otherwise why not. */
+const char *cg_would_take_over(const struct cg_call *call, int status,
+                               enum cg_operation *operation);
+
+/* How many calls of the operation this process has computed. Safe in a signal handler. */
+unsigned long long cg_takeover_count(enum cg_operation operation);
+
+void cg_takeover_after_fork(void);
