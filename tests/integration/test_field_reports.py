@@ -23,6 +23,6 @@ REPORTS = [
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("code", "options", "stack", "expected"), REPORTS)
-def test_a_reported_kind_is_named(job, code, options, stack, expected):
-    assert set(job(code, options, **stack).codes) == {expected}
+@pytest.mark.parametrize(("code", "options", "releases", "expected"), REPORTS)
+def test_a_reported_kind_is_named(job, code, options, releases, expected):
+    assert set(job(code, options, **releases).codes) == {expected}
