@@ -95,6 +95,24 @@ def _cuda13(cudnn: str, runtime: str, crt: str, profiler: str) -> tuple[str, ...
     )
 
 
+# One folder for all, so that they share the NVIDIA wheels that PyTorch pins. These pins, and
+# Paddle's, need Python 3.10 to 3.12.
+_WHEELS = """
+    torch==2.10.0 torchvision==0.25.0 onnxruntime-gpu==1.23.2 onnx==1.17.0 ctranslate2==4.5.0
+    jax==0.6.2 jaxlib==0.6.2 jax-cuda12-plugin==0.6.2 jax-cuda12-pjrt==0.6.2
+
+    nvidia-cublas-cu12==12.8.4.1 nvidia-cuda-cupti-cu12==12.8.90 nvidia-cuda-nvcc-cu12==12.8.93
+    nvidia-cuda-nvrtc-cu12==12.8.93 nvidia-cuda-runtime-cu12==12.8.90 nvidia-cudnn-cu12==9.10.2.21
+    nvidia-cufft-cu12==11.3.3.83 nvidia-cufile-cu12==1.13.1.3 nvidia-curand-cu12==10.3.9.90
+    nvidia-cusolver-cu12==11.7.3.90 nvidia-cusparse-cu12==12.5.8.93 nvidia-cusparselt-cu12==0.7.1
+    nvidia-nccl-cu12==2.27.5 nvidia-nvjitlink-cu12==12.8.93 nvidia-nvshmem-cu12==3.4.5
+
+    astor==0.8.1 decorator==5.2.1 filelock==3.18.0 fsspec==2025.5.1 httpx==0.28.1 idna==3.10
+    jinja2==3.1.6 markupsafe==3.0.2 ml-dtypes==0.5.4 mpmath==1.3.0 networkx==3.4.2 numpy==1.26.4
+    opt-einsum==3.3.0 packaging==25.0 pillow==11.3.0 protobuf==4.25.8 pyyaml==6.0.2 scipy==1.15.3
+    setuptools==80.9.0 sympy==1.14.0 typing-extensions==4.14.1
+"""
+
 STACKS = {
     stack.name: stack
     for stack in (
@@ -124,6 +142,9 @@ STACKS = {
             solve=True,
             large=True,
         ),
+        Stack("wheels", tuple(_WHEELS.split()), large=True),
+        # Its Python dependencies are among the wheels.
+        Stack("paddle", ("paddlepaddle-gpu==2.6.2",), large=True),
     )
 }
 
