@@ -8,6 +8,7 @@
 
 CG_EXPORT void *dlsym(void *restrict handle, const char *restrict name)
 {
+    cg_notice_lookup(handle, name);
     if (cg_is_our_lookup(handle, name))
         return cg_look_up(handle, name, __builtin_return_address(0));
     return ((void *(*)(void *, const char *))cg_dl_real(CG_DLSYM))(handle, name);

@@ -136,7 +136,9 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
 
     bool stopped = ending->from_outside || cg_equal(ending->exception_type, "KeyboardInterrupt");
     bool explained = best || crashed ? cg_ledger_last_error() != 0 : cg_ledger_explains(ending);
-    if (!best && !explained && !stopped && (other || held || cg_has_used_cuda())) {
+    /* With no call seen, only a plain Python bug is surely not CUDA's doing. */
+    bool used = cg_has_used_cuda() || (cg_has_unwatched_use() && cg_is_own_fault(ending));
+    if (!best && !explained && !stopped && (other || held || used)) {
         bool tells = other && other->facts.failure.kind == CG_REPORTED;
         struct cg_case *it = tells ? other : cg_open_case(CG_OTHER_ENDING, NULL, NULL);
         unsigned long before = cg_ledger_last_error();

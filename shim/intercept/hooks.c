@@ -3,7 +3,9 @@
 #include "intercept/hooks.h"
 
 #include "facts/driver.h"
+#include "facts/elf_file.h"
 #include "facts/load_error.h"
+#include "facts/python.h"
 #include "intercept/absence.h"
 #include "intercept/process.h"
 #include "intercept/route.h"
@@ -13,6 +15,35 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+
+/* A static runtime that finds no driver leaves no trace, so Python's import of it is the only sign.
+ * Paddle's CPU build has the same names, and no GPU code. */
+static bool imports_static_runtime(const char *name)
+{
+    const char *library = cg_equal(name, "PyInit_libpaddle") ? "libpaddle"
+                          : cg_equal(name, "PyInit__ext")    ? "libctranslate2"
+                                                             : NULL;
+    struct cg_object object;
+    struct cg_elf elf;
+    size_t size;
+    if (!library || !cg_object_named(library, &object) || !cg_elf_open(&elf, object.path))
+        return false;
+    bool has_gpu_code = cg_elf_section(&elf, ".nv_fatbin", &size);
+    cg_elf_close(&elf);
+    return has_gpu_code;
+}
+
+void cg_notice_lookup(void *handle, const char *name)
+{
+    if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !name || cg_current_frame())
+        return;
+    int saved_errno = errno;
+    bool of_driver = cg_equal(name, "cuInit") || cg_equal(name, "cuDriverGetVersion") ||
+                     cg_starts(name, "cuGetProcAddress");
+    if ((of_driver || imports_static_runtime(name)) && cg_is_python())
+        cg_note_unwatched_use();
+    errno = saved_errno;
+}
 
 bool cg_is_our_lookup(void *handle, const char *name)
 {

@@ -1,6 +1,9 @@
 #pragma once
 
-#include <stdbool.h>
+#include "support/common.h"
+
+/* Some look-ups show that the process uses CUDA in a way that no wrapper sees. */
+void cg_notice_lookup(void *handle, const char *name);
 
 /* Whether the program asks a library that it opened for a function that we wrap. */
 bool cg_is_our_lookup(void *handle, const char *name);

@@ -14,7 +14,7 @@
 static bool forked;
 static pid_t own_id;
 static uint64_t calls_at_fork;
-static atomic_bool started, used, has_forked;
+static atomic_bool started, used, used_unwatched, has_forked;
 static _Atomic(const struct cg_function *) starter, version_query;
 static _Atomic(cg_code) version_callee;
 
@@ -103,6 +103,18 @@ void cg_note_first_success(const struct cg_function *function)
             : !cg_name_fits("__cuda* *Version *Error* cudaCreateChannelDesc", function->name);
     if (starts && !forked)
         atomic_compare_exchange_strong(&starter, &none, function);
+}
+
+void cg_note_unwatched_use(void)
+{
+    cg_start();
+    used_unwatched = true;
+    cg_watch_exceptions();
+}
+
+bool cg_has_unwatched_use(void)
+{
+    return used_unwatched;
 }
 
 bool cg_has_used_cuda(void)

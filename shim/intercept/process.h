@@ -25,4 +25,9 @@ const struct cg_function *cg_first_version_query(const void **callee);
 /* Whether this process has called more than the compiler's registration. */
 bool cg_has_used_cuda(void);
 
+/* Python uses CUDA through a static runtime or the driver, so only its exception can tell of a
+ * failure. */
+void cg_note_unwatched_use(void);
+bool cg_has_unwatched_use(void);
+
 void cg_describe_process(struct cg_process *process);
