@@ -7,6 +7,7 @@ sim_options = ['b_sanitize=none']
 
 sim_handlers = files(
   'cublas/cublas.c',
+  'cublas/lt_handle.c',
   'cuda/allocation.c',
   'cuda/capture.c',
   'cuda/context.c',
