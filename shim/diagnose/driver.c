@@ -150,6 +150,21 @@ static bool explain_too_old(const struct cg_facts *facts, struct cg_finding *fin
     return true;
 }
 
+/* The version of a static runtime is unknown, but with a real driver its words mean only this. */
+static bool explain_too_old_for_static(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (!strstr(facts->failure.reported, "insufficient") || !facts->driver.file.loaded)
+        return false;
+    cg_conclude(finding, CG_DRIVER_TOO_OLD, CG_LIKELY,
+                "the driver is too old for the CUDA runtime that is built into %s",
+                cg_program_title(facts));
+    cg_say_driver(facts, finding);
+    cg_say_framework(facts, finding);
+    cg_say(&finding->fixes, "with no root: install the program's build for an older CUDA major");
+    cg_say(&finding->fixes, "have the driver updated (needs root)");
+    return true;
+}
+
 static bool explain_no_device(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_driver *driver = &facts->driver;
@@ -275,8 +290,9 @@ bool cg_diagnose_driver(const struct cg_facts *facts, struct cg_finding *finding
     if (!cg_concerns_driver(&facts->failure))
         return false;
     if (explain_stub(facts, finding) || explain_missing(facts, finding) ||
-        explain_too_old(facts, finding) || explain_no_device(facts, finding) ||
-        explain_mismatch(facts, finding) || explain_state(facts, finding))
+        explain_too_old(facts, finding) || explain_too_old_for_static(facts, finding) ||
+        explain_no_device(facts, finding) || explain_mismatch(facts, finding) ||
+        explain_state(facts, finding))
         return true;
     if (facts->driver.cuda && needed_cuda(facts))
         cg_say(&finding->ruled_out, "a missing, stub or outdated driver");

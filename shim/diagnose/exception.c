@@ -26,11 +26,21 @@ static const struct phrase {
     {"CUDA out of memory", CG_STATUS_NO_MEMORY, 2},
     {"CUDA error: out of memory", CG_STATUS_NO_MEMORY, 2},
     {"Out of memory error on GPU", CG_STATUS_NO_MEMORY, 2},
+    {"CUDA error(2), out of memory", CG_STATUS_NO_MEMORY, 2},
+    {"CUDA failure 2: out of memory", CG_STATUS_NO_MEMORY, 2},
+    {"CUDA failed with error out of memory", CG_STATUS_NO_MEMORY, 2},
+    {"Out of memory while trying to allocate", CG_STATUS_NO_MEMORY, 2},
+    /* ONNX Runtime's arena says this of the host's memory too. */
+    {"Failed to allocate memory for requested buffer", CG_STATUS_NO_MEMORY, 0},
     {"unable to find an engine", CG_STATUS_NOT_SUPPORTED, 0},
     {"valid cuDNN algorithm", CG_STATUS_NOT_SUPPORTED, 0},
     {"No execution plans support", CG_STATUS_NOT_SUPPORTED, 0},
     {"No valid engine configs", CG_STATUS_NOT_SUPPORTED, 0},
     {"No valid execution plans", CG_STATUS_NOT_SUPPORTED, 0},
+    {"no algorithm candidates", CG_STATUS_NOT_SUPPORTED, 0},
+    {"Unknown backend cuda", CG_STATUS_NO_DEVICE, CG_UNTOLD_START},
+    {"Unknown backend: 'gpu'", CG_STATUS_NO_DEVICE, CG_UNTOLD_START},
+    {"initialize backend 'cuda'", CG_STATUS_NO_DEVICE, CG_UNTOLD_START},
     {"DNN library", CG_STATUS_NOT_INITIALIZED, 0},
 };
 
@@ -44,6 +54,12 @@ bool cg_is_own_fault(const struct cg_ending *ending)
                         "ModuleNotFoundError "
                         "ZeroDivisionError UnboundLocalError",
                         ending->exception_type);
+}
+
+bool cg_is_plain_bug(const struct cg_ending *ending)
+{
+    /* Paddle raises IndexError for a GPU that is not there. */
+    return cg_is_own_fault(ending) && !strcasestr(ending->exception_text, "gpu");
 }
 
 static const char *find_any(const struct cg_ending *ending, const char *const *texts, size_t count)
@@ -102,6 +118,10 @@ bool cg_reports_cuda_failure(const struct cg_ending *ending)
         "load cuDNN",
         "cuDNN Frontend error",
         "backend 'cuda'",
+        "CUDA failed",
+        "best cudnn convolution algorithm",
+        "CUDAExecutionProvider",
+        "assigned to the default CPU EP",
     };
     if (cg_is_own_fault(ending))
         return false;
@@ -114,6 +134,8 @@ bool cg_reports_cuda_failure(const struct cg_ending *ending)
 bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure *failure)
 {
     static const char *const prefixes[] = {"CUDNN_STATUS_", "CUDA_ERROR_"};
+    /* How Paddle and CTranslate2 begin any error of their static runtimes. */
+    static const char *const openings[] = {"CUDA error(", "CUDA failed with error"};
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_";
     if (cg_is_own_fault(ending))
         return false;
@@ -126,8 +148,16 @@ bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure 
     } else if (name) {
         cg_copy_part(failure->reported, sizeof failure->reported, name,
                      cg_starts(name, "NCCL") ? strlen("NCCL error") : strspn(name, letters));
+    } else if (find_any(ending, openings, CG_COUNT(openings))) {
+        CG_COPY(failure->reported, "CUDA error");
     }
-    return phrase || name;
+    return *failure->reported;
+}
+
+bool cg_tells_of_no_dnn(const struct cg_ending *ending)
+{
+    return !cg_is_own_fault(ending) &&
+           strstr(ending->exception_text, "DNN library initialization failed");
 }
 
 int cg_version_demanded(const struct cg_ending *ending)

@@ -6,6 +6,9 @@
 /* Whether its type is that of a bug in the program, whatever its text holds. */
 bool cg_is_own_fault(const struct cg_ending *ending);
 
+/* The same, and its text has no word of a GPU. */
+bool cg_is_plain_bug(const struct cg_ending *ending);
+
 bool cg_reports_cuda_failure(const struct cg_ending *ending);
 
 /* Whether it has the words that frameworks use for a status of this class. */
@@ -14,9 +17,15 @@ bool cg_speaks_of(const struct cg_ending *ending, enum cg_status_class status);
 /* Whether it names a status of a library that we do not watch, such as cuBLAS. */
 bool cg_names_other_library(const struct cg_ending *ending);
 
+/* In place of a status: CUDA did not start, and the exception does not say why. */
+#define CG_UNTOLD_START (-1)
+
 /* Fills `reported` and `status`, if it names a failure. Only fixed phrases and status names are
  * copied, so nothing of the user's gets into a report. */
 bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure *failure);
+
+/* Whether it has XLA's words for a cudnnCreate that failed, or for a cuDNN that it then refused. */
+bool cg_tells_of_no_dnn(const struct cg_ending *ending);
 
 /* The cuDNN version in a framework's complaint that it was built for another, or zero. */
 int cg_version_demanded(const struct cg_ending *ending);

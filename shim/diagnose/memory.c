@@ -82,6 +82,20 @@ static bool explain_refused_allocation(const struct cg_facts *facts, struct cg_f
     return true;
 }
 
+/* A framework's pool can be full while the GPU is not. */
+static bool explain_reported(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    cg_conclude(finding, CG_OUT_OF_MEMORY, CG_LIKELY,
+                "GPU memory ran out in the allocator of %s; outside it, %s",
+                cg_program_title(facts), free_memory(facts).text);
+    cg_say(&finding->ruled_out, "the installation: reinstalling cuDNN will not help");
+    cg_say(&finding->fixes, "use a smaller batch or model");
+    if (cg_equal(facts->install.framework, "JAX"))
+        cg_say(&finding->fixes, "let JAX take more than three quarters of the GPU: "
+                                "XLA_PYTHON_CLIENT_MEM_FRACTION=.95");
+    return true;
+}
+
 bool cg_diagnose_memory(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_failure *failure = &facts->failure;
@@ -99,6 +113,8 @@ bool cg_diagnose_memory(const struct cg_facts *facts, struct cg_finding *finding
     }
     if (status == CG_STATUS_NO_MEMORY && failure->function && !plans_failed)
         return explain_refused_allocation(facts, finding);
+    if (status == CG_STATUS_NO_MEMORY && failure->kind == CG_REPORTED && facts->moment.context.read)
+        return explain_reported(facts, finding);
     if (!plans_failed && status != CG_STATUS_NOT_INITIALIZED && failure->kind != CG_REPORTED)
         return false;
     if (!cg_memory_is_short(failure, &facts->moment.context)) {

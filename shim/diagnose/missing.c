@@ -4,10 +4,17 @@
 #include "loader/objects.h"
 #include "support/version.h"
 
+/* Zero if any will do. */
+static int wanted_major(const struct cg_facts *facts)
+{
+    int major = cg_major_in_name(facts->wanted);
+    return major ? major : cg_major(facts->failure.built_for);
+}
+
 /* A copy that would do. A part must be of the same release as the rest of the loaded cuDNN. */
 static const struct cg_file *suitable_copy(const struct cg_facts *facts)
 {
-    int major = cg_major_in_name(facts->wanted);
+    int major = wanted_major(facts);
     bool part = cg_starts(facts->wanted, "libcudnn_") && facts->cudnn.major == major;
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
         bool clashes =
@@ -22,10 +29,10 @@ static const struct cg_file *suitable_copy(const struct cg_facts *facts)
 
 static const struct cg_file *other_cudnn(const struct cg_facts *facts)
 {
-    if (facts->cudnn.loaded && facts->cudnn.major != cg_major_in_name(facts->wanted))
+    if (facts->cudnn.loaded && facts->cudnn.major != wanted_major(facts))
         return &facts->cudnn;
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++)
-        if (it->major && it->major != cg_major_in_name(facts->wanted))
+        if (it->major && it->major != wanted_major(facts))
             return it;
     return NULL;
 }
@@ -43,7 +50,7 @@ static void fix_by_getting(const struct cg_facts *facts, struct cg_finding *find
         {"libnvrtc", "install NVRTC: the nvidia-cuda-nvrtc wheel, or conda's cuda-nvrtc"},
     };
     if (cg_starts(facts->wanted, "libcudnn")) {
-        int major = cg_major_in_name(facts->wanted) ? cg_major_in_name(facts->wanted) : 9;
+        int major = wanted_major(facts) ? wanted_major(facts) : 9;
         cg_fix_by_install(facts, finding, CG_VERSION(major, 0, 0));
         return;
     }
@@ -58,13 +65,29 @@ static void fix_by_getting(const struct cg_facts *facts, struct cg_finding *find
     cg_say(&finding->fixes, "%s, in the version that has %s", fix, facts->wanted);
 }
 
+/* ONNX Runtime does not look into the wheels unless asked, and needs a library from each of five.
+ */
+static bool can_preload(const struct cg_facts *facts, const struct cg_file *copy)
+{
+    return cg_equal(facts->install.framework, "ONNX Runtime") &&
+           cg_parse_version(facts->install.framework_version, NULL) >= CG_VERSION(1, 21, 0) &&
+           strstr(copy->path, "-packages/nvidia/");
+}
+
 static void add_copies_and_fixes(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_file *copy = suitable_copy(facts);
+    /* Paddle tries the loader's path first, and tells only of its last try, a fixed path. */
+    bool by_path = facts->failure.load.kind == CG_LOAD_NOT_FOUND &&
+                   strchr(facts->failure.load.file, '/') &&
+                   !cg_equal(facts->install.framework, "PaddlePaddle");
     cg_say_nearby(facts, finding, NULL);
+    if (copy && can_preload(facts, copy))
+        cg_say(&finding->fixes, "load all of NVIDIA's wheels before making a session: "
+                                "onnxruntime.preload_dlls()");
     if (!copy)
         fix_by_getting(facts, finding);
-    else if (facts->failure.load.kind == CG_LOAD_NOT_FOUND && strchr(facts->failure.load.file, '/'))
+    else if (by_path)
         cg_say(&finding->fixes, "have the program load %s instead", copy->path);
     else if (cg_equal(cg_base_name(copy->path), facts->wanted))
         cg_fix_by_path(finding, "put that copy on the loader's path", copy->path);
@@ -76,7 +99,7 @@ static bool explain_wrong_major(const struct cg_facts *facts, struct cg_finding 
 {
     const struct cg_load_error *error = &facts->failure.load;
     const struct cg_file *other = other_cudnn(facts);
-    int major = cg_major_in_name(facts->wanted);
+    int major = wanted_major(facts);
     bool bundled = cg_bundles_only_main_file(facts);
     if (!major || !(bundled || cg_is_library(facts->wanted, "libcudnn")))
         return false;

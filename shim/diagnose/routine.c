@@ -149,6 +149,9 @@ static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_fa
         return CG_FIT_NAMED;
     /* A machine with no usable GPU stays so, but a failed look-up or plan is soon irrelevant. */
     bool lasts = cg_concerns_driver(&facts->failure);
+    /* With no usable GPU, it is the host's memory that ran out. */
+    if (lasts && cg_speaks_of(ending, CG_STATUS_NO_MEMORY))
+        return CG_FIT_NONE;
     bool plausible =
         recent && !cg_names_other_library(ending) && !(is_probe(&facts->failure) && held->went_on);
     if (cg_reports_cuda_failure(ending) && (lasts || plausible))

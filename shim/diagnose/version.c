@@ -27,9 +27,26 @@ static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *findin
                CG_CUDA_TEXT(oldest), cg_major(oldest));
 }
 
+/* XLA loads its own major by name, and refuses only a lower minor than it was built with. Source:
+ * IsSourceCompatibleWithCudnnLibrary, called from xla/stream_executor/cuda/cuda_dnn.cc. */
+static bool explain_silent_refusal(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    cg_conclude(finding, CG_CUDNN_TOO_OLD, CG_LIKELY, "%s was built for a newer cuDNN than %s",
+                cg_program_title(facts), CG_CUDNN_TEXT(facts->cudnn.version));
+    cg_say(&finding->evidence, "it gave up on cuDNN though no call failed; its log above names the "
+                               "version after \"source was compiled with\"");
+    cg_say_framework(facts, finding);
+    cg_say_file(finding, &facts->cudnn);
+    /* Not a nearby copy: JAX opens the wheel's by its path, and we know no version that will do. */
+    cg_fix_by_install(facts, finding, facts->cudnn.version / 100 * 100 + CG_VERSION(0, 1, 0));
+    return true;
+}
+
 static bool explain_refused_build(const struct cg_facts *facts, struct cg_finding *finding)
 {
     int built_for = facts->failure.built_for;
+    if (!built_for)
+        return facts->cudnn.version && explain_silent_refusal(facts, finding);
     bool same_major = cg_major(built_for) == facts->cudnn.major;
     if (!facts->cudnn.version || (same_major && facts->cudnn.version >= built_for))
         return false;

@@ -54,7 +54,7 @@ struct cg_failure {
     cg_word crash_address;
     char reported[64]; /* The status, or the phrase, that the exception holds. */
     struct cg_load_error load;
-    int built_for; /* The cuDNN version that the framework asks for. */
+    int built_for; /* The cuDNN version that the framework asks for; zero if it does not say. */
 };
 
 /* One of the sub-libraries that cuDNN 8 and 9 load on first use. */

@@ -158,6 +158,11 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
     if (concerns_parts(failure) && find_cudnn(&cudnn, facts, scene))
         cg_find_parts(facts, (const void *)cudnn.start);
 
+    /* Of the four names that cuDNN 9 tries for a part, the loader's message is about the last. */
+    const char *unfound = failure->load.kind == CG_LOAD_NOT_FOUND ? failure->load.file : "";
+    if (cg_name_fits("libcudnn_*.so", unfound) && facts->cudnn.major >= 9 && cg_broken_part(facts))
+        facts->failure.load = (struct cg_load_error){0};
+
     CG_COPY(facts->wanted, wanted_file(facts));
     const void *seeker = scene->provider ? scene->provider : &__ehdr_start;
     cg_find_driver(facts, scene->program ? NULL : seeker);

@@ -2,8 +2,10 @@
 
 #include "facts/library.h"
 #include "facts/python.h"
+#include "facts/stack.h"
 #include "loader/objects.h"
 #include "support/buffer.h"
+#include "support/version.h"
 
 #include <glob.h>
 #include <unistd.h>
@@ -62,6 +64,31 @@ static void find_package(struct cg_install *install, const struct framework *fra
     }
 }
 
+/* Paddle loads cuDNN by its unversioned name, so only its package tells which major it needs. */
+static int paddles_cudnn(const char *library)
+{
+    char path[CG_PATH], text[1024];
+    CG_FORMAT(path, "%.*s/../version/__init__.py", cg_folder_length(library), library);
+    cg_read_start(path, text, sizeof text);
+    const char *line = strstr(text, "\ncudnn_version"), *quote = line ? strchr(line, '\'') : NULL;
+    return quote ? cg_parse_version(quote + 1, NULL) : 0;
+}
+
+/* Of several that are loaded, only the stack tells whose failure this is. */
+static const struct framework *find_framework(void)
+{
+    const struct framework *loaded[CG_COUNT(frameworks)];
+    struct cg_object unused;
+    int count = 0;
+    for (const struct framework *it = frameworks; it < frameworks + CG_COUNT(frameworks); it++)
+        if (cg_object_with_prefix(it->library, &unused))
+            loaded[count++] = it;
+    for (int i = 0; i < count; i++)
+        if (count == 1 || cg_caller_in(loaded[i]->library))
+            return loaded[i];
+    return NULL;
+}
+
 void cg_find_install(struct cg_facts *facts, const char *program)
 {
     struct cg_install *install = &facts->install;
@@ -84,13 +111,14 @@ void cg_find_install(struct cg_facts *facts, const char *program)
                          exists_in("", ".singularity.d") || getenv("KUBERNETES_SERVICE_HOST");
 
     struct cg_object object;
-    for (const struct framework *it = frameworks; it < frameworks + CG_COUNT(frameworks); it++) {
-        if (cg_object_with_prefix(it->library, &object)) {
-            CG_COPY(install->framework, it->title);
-            find_package(install, it, object.path);
-            return;
-        }
-    }
+    const struct framework *framework = find_framework();
+    if (!framework || !cg_object_with_prefix(framework->library, &object))
+        return;
+    CG_COPY(install->framework, framework->title);
+    find_package(install, framework, object.path);
+    if (cg_equal(framework->library, "libpaddle") && cg_equal(facts->wanted, "libcudnn.so") &&
+        facts->failure.kind == CG_LOAD_FAILED)
+        facts->failure.built_for = paddles_cudnn(object.path);
 }
 
 void cg_find_unwatched(struct cg_process *process)

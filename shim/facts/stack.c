@@ -70,3 +70,14 @@ void cg_name_caller(struct cg_stack *stack, const void *caller)
     stack->count = 1;
     name_frame(stack->frames, caller, false);
 }
+
+const void *cg_caller_in(const char *prefix)
+{
+    struct cg_object object;
+    void *addresses[DEPTH];
+    int depth = cg_object_with_prefix(prefix, &object) ? cg_unwind(addresses, DEPTH, false) : 0;
+    for (int i = 0; i < depth; i++)
+        if (cg_object_holds(&object, addresses[i]))
+            return addresses[i];
+    return NULL;
+}

@@ -21,3 +21,7 @@ void cg_name_stack(struct cg_stack *stack, const void *caller, bool may_load);
 
 /* That frame alone. Allocates nothing. */
 void cg_name_caller(struct cg_stack *stack, const void *caller);
+
+/* The innermost return address on this thread's stack in the library whose name starts so, or NULL.
+ */
+const void *cg_caller_in(const char *prefix);

@@ -2,6 +2,7 @@
 
 #include "diagnose/exception.h"
 #include "facts/device.h"
+#include "facts/driver.h"
 #include "facts/gather.h"
 #include "facts/install.h"
 #include "facts/load_error.h"
@@ -20,6 +21,7 @@
 #include <unistd.h>
 
 #define LONGEST_WAIT_SECONDS 5
+#define DRIVER_INSUFFICIENT 35 /* What a runtime gives when it has no driver. */
 
 static double start_time;
 static atomic_bool ending_begun, ending_told;
@@ -40,6 +42,14 @@ static void read_open_search(struct cg_case *it)
     it->facts.fit = CG_FIT_NAMED;
 }
 
+/* A driver that the program has started gives the same answer again. */
+static int start_status(void)
+{
+    if (!cg_driver_function("cuInit"))
+        return DRIVER_INSUFFICIENT;
+    return cg_has_unwatched_use() && !cg_is_forked() ? cg_driver_start_status() : 0;
+}
+
 static void on_exception(const struct cg_ending *ending)
 {
     struct cg_case *it = cg_open_case(CG_REPORTED, NULL, NULL);
@@ -48,13 +58,19 @@ static void on_exception(const struct cg_ending *ending)
     struct cg_failure *failure = &it->facts.failure;
     struct cg_occasion occasion = {0};
     failure->built_for = cg_version_demanded(ending);
-    if (failure->built_for) {
+    const void *callee;
+    const struct cg_function *query = cg_first_version_query(&callee);
+    /* A failed cudnnCreate would have been shown. */
+    if (failure->built_for || (query && cg_tells_of_no_dnn(ending) && !cg_ledger_last_error())) {
         failure->kind = CG_BUILD_REFUSED;
-        failure->function = cg_first_version_query(&occasion.callee);
+        failure->function = query;
+        occasion.callee = callee;
     } else if (!cg_read_reported_failure(ending, failure)) {
         cg_free_case(it);
         return;
     }
+    if (failure->status == CG_UNTOLD_START)
+        failure->status = start_status();
     /* A framework can turn down every engine with no call failing. */
     if (cg_speaks_of(ending, CG_STATUS_NOT_SUPPORTED))
         read_open_search(it);
@@ -137,7 +153,7 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
     bool stopped = ending->from_outside || cg_equal(ending->exception_type, "KeyboardInterrupt");
     bool explained = best || crashed ? cg_ledger_last_error() != 0 : cg_ledger_explains(ending);
     /* With no call seen, only a plain Python bug is surely not CUDA's doing. */
-    bool used = cg_has_used_cuda() || (cg_has_unwatched_use() && cg_is_own_fault(ending));
+    bool used = cg_has_used_cuda() || (cg_has_unwatched_use() && cg_is_plain_bug(ending));
     if (!best && !explained && !stopped && (other || held || used)) {
         bool tells = other && other->facts.failure.kind == CG_REPORTED;
         struct cg_case *it = tells ? other : cg_open_case(CG_OTHER_ENDING, NULL, NULL);
@@ -177,6 +193,26 @@ static void note_unread_load_error(void)
     free(state.unread);
 }
 
+/* Paddle answers a request for a GPU that its static runtime cannot find by calling exit, as it
+ * does for any device that it lacks. The driver cannot be asked by now, so only its file is judged.
+ */
+static void note_exit_for_lack_of_gpu(void)
+{
+    const void *caller = cg_caller_in("libpaddle");
+    struct cg_case *it = caller ? cg_open_case(CG_REPORTED, NULL, NULL) : NULL;
+    if (!it)
+        return;
+    it->facts.failure.status = DRIVER_INSUFFICIENT;
+    it->facts.fit = CG_FIT_POSSIBLE;
+    cg_name_caller(&it->report.stack, caller);
+    cg_investigate(it, &(struct cg_occasion){.ending = true});
+    enum cg_code code = it->report.finding.code;
+    if (code == CG_DRIVER_MISSING || code == CG_DRIVER_STUB)
+        reported = it;
+    else
+        cg_free_case(it);
+}
+
 static void end_by_exit(int status, void *unused)
 {
     (void)unused;
@@ -194,6 +230,8 @@ static void end_by_exit(int status, void *unused)
         cg_on_aborted_call(frame, true);
     if (cg_ledger_is_empty())
         note_unread_load_error();
+    if (cg_has_unwatched_use() && !cg_is_forked())
+        note_exit_for_lack_of_gpu();
     finish_ending(ending, NULL, 0);
 }
 

@@ -38,8 +38,7 @@ void cg_notice_lookup(void *handle, const char *name)
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !name || cg_current_frame())
         return;
     int saved_errno = errno;
-    bool of_driver = cg_equal(name, "cuInit") || cg_equal(name, "cuDriverGetVersion") ||
-                     cg_starts(name, "cuGetProcAddress");
+    bool of_driver = cg_equal(name, "cuInit") || cg_starts(name, "cuGetProcAddress");
     if ((of_driver || imports_static_runtime(name)) && cg_is_python())
         cg_note_unwatched_use();
     errno = saved_errno;
