@@ -8,9 +8,12 @@ import harness
 import pytest
 from stacks import STACKS, UnavailableError
 
+# Their tests are slow, even where they are installed.
+FRAMEWORKS = ("torch", "wheels", "paddle")
+
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="get the large stacks, and test PyTorch")
+    parser.addoption("--full", action="store_true", help="get the large stacks, and the frameworks")
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +24,7 @@ def stack(request):
 
     def get(name):
         wanted = STACKS[name]
-        if not full and (name == "torch" or (wanted.large and not wanted.installed)):
+        if not full and (name in FRAMEWORKS or (wanted.large and not wanted.installed)):
             pytest.skip(f"the stack {name} is large: run tools/check --full")
         if name not in failures and not wanted.installed:
             try:
