@@ -13,6 +13,17 @@ from stacks import STACKS
 
 RUNS = 15
 CASES = {"set4d": "cudnnSetTensor4dDescriptor", "cycle": "create, SetTensorNd, destroy (3 calls)"}
+FIRST_FINDING = """
+import ctypes, time
+started = time.perf_counter()
+import torch
+imported = time.perf_counter()
+torch.nn.Conv2d(3, 8, 3).cuda()(torch.randn(2, 3, 8, 8).cuda())
+cudnn = ctypes.CDLL("libcudnn.so.9")
+failing = time.perf_counter()
+cudnn.cudnnSetTensor4dDescriptor(None, 0, 0, 1, 1, 1, 1)
+print(imported - started, time.perf_counter() - failing)
+"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,28 @@ def time_once(client: Path, case: str, setup: Setup) -> float:
     return float(subprocess.check_output(command, env={**inherited, **setup.variables}))
 
 
+def time_first_finding(build: Path) -> None:
+    """Beside PyTorch's gigabytes of libraries, all of whose GPU code the finding reads."""
+    torch = STACKS["torch"]
+    if not torch.installed:
+        print("\nThe first finding is timed only with PyTorch: python3 tools/stacks.py torch")
+        return
+    simulator = Path(__file__).resolve().parents[1] / "tests" / "sim" / "run"
+    command = [str(simulator), "--", str(torch.root / "bin" / "python"), "-c", FIRST_FINDING]
+    variables = {
+        "LD_PRELOAD": str(build / "libcudnnguard.so"),
+        "GPUSIM_BUILD": str(build),
+        "CUDNNGUARD_LOG": "off",
+    }
+    runs = [
+        subprocess.check_output(command, env={**os.environ, **variables}).split() for _ in range(5)
+    ]
+    start, finding = (min(map(float, times)) for times in zip(*runs))
+    print(f"\n{'the first finding under PyTorch':40} {'ms':>9} {'x import':>8}")
+    print(f"  {'import torch':38} {start * 1000:9.1f} {1:8.2f}")
+    print(f"  {'a refused descriptor, explained':38} {finding * 1000:9.1f} {finding / start:8.2f}")
+
+
 def main(build: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         client, log = Path(folder) / "client", Path(folder) / "log"
@@ -69,6 +102,7 @@ def main(build: Path) -> None:
             print(f"\n{title:40} {'ns':>9} {'x bare':>8}")
             for setup, cost in zip(all_setups, costs):
                 print(f"  {setup.title:38} {cost:9.1f} {cost / costs[0]:8.2f}")
+    time_first_finding(build.resolve())
 
 
 if __name__ == "__main__":

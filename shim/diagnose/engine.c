@@ -11,7 +11,8 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding,
     if (cg_graph_in(call).count > 1)
         cg_say(&finding->fixes, "run the operations one by one: cuDNN fuses only some patterns");
     if (cg_conv_op_in(call, &op))
-        cg_say(&finding->fixes, "try float, or the other of the layouts NCHW and NHWC");
+        cg_say(&finding->fixes, "try %sthe other of the layouts NCHW and NHWC",
+               op.x.tensor.data_type == CG_DATA_FLOAT ? "" : "float, or ");
     if (cg_equal(facts->install.framework, "PyTorch"))
         cg_say(&finding->fixes,
                "use PyTorch's own kernels, which are slower: torch.backends.cudnn.enabled = False");

@@ -83,7 +83,7 @@ def stub(stack, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def job(release):
-    """Runs Python code with the helpers of clients/jobs.py; on the simulated GPU, unless `options` is None."""
+    """Runs Python code with clients/jobs.py; on the simulated GPU, unless `options` is None."""
     runtimes = {"7.6.5": "10.2", "8.2.1": "11.2", "9.19.0": "13.0", "9.29.0": "13.5"}
 
     def run(code, options="", cudnn="9.19.0", runtime=None, env=None, **more):

@@ -17,38 +17,175 @@ FORK = """
         os.wait()
 """
 NEWER_FUNCTION = "rt.library.cudaGraphInstantiateWithFlags"
-LARGE_BATCH = 'must(convolve((65536, 1, 4, 4), (1, 1, 2, 2), (65536, 1, 2, 2), stride=2, direction="BackwardData"))'
+LARGE_BATCH = """
+    shapes = (65536, 1, 4, 4), (1, 1, 2, 2), (65536, 1, 2, 2)
+    must(convolve(*shapes, stride=2, direction="BackwardData"))
+"""
 
 # The code; words of its finding; how to get it; what the near miss changes.
 CASES = [
-    ("driver-missing", "libcuda.so.1 cannot be loaded", {"code": COUNT, "options": None}, {"options": ""}),
-    ("driver-stub", "link-time stub", {"code": COUNT, "options": "--fail cuInit=STUB_LIBRARY"}, {"options": ""}),
-    ("driver-too-old", "up to 11.8", {"code": COUNT, "runtime": "12.9", "options": "--driver 11.8"}, {"options": "--driver 12.2"}),
-    ("driver-mismatch", "reboot", {"code": "handle()", "options": "--fail cuInit=SYSTEM_DRIVER_MISMATCH"}, {"options": ""}),
-    ("driver-state", "nvidia_uvm", {"code": COUNT, "options": "--fail cuInit=UNKNOWN"}, {"code": "rt.GetDeviceCount(out())"}),
-    ("no-device", "CUDA_VISIBLE_DEVICES is '2'", {"code": COUNT, "env": {"CUDA_VISIBLE_DEVICES": "2"}}, {"options": "--gpus 3"}),
-    ("invalid-device", "device 2 was asked for, but this process sees only 2 GPUs", {"code": "must(rt.SetDevice(2))", "options": "--gpus 2"}, {"options": "--gpus 3"}),
-    ("fork-after-init", "the parent called cudnnCreate", {"code": FORK.format(early=True)}, {"code": FORK.format(early=False)}),
-    ("library-missing", "libnvrtc.so.5", {"code": "ctypes.CDLL('libnvrtc.so.5')"}, {"code": "try: ctypes.CDLL('libnvrtc.so.5')\nexcept OSError: pass"}),
-    ("cudnn-sublibs-mixed", "9.10.2", {"code": "lib.new('Tensor')", "first_part": "9.10.2"}, {"first_part": "9.19.0"}),
-    ("cudnn-wrong-major", "which is in cuDNN 8", {"code": "lib.library.cudnnRNNForwardTraining"}, {"cudnn": "8.2.1"}),
-    ("cudnn-too-old", "7.6.5 takes it", {"code": "must(batch_norm(epsilon=1e-6))", "cudnn": "7.6.5", "options": "--cudnn-version 7.4.2"}, {"options": "--cudnn-version 7.5.0"}),
-    ("runtime-too-old", "CUDA runtime 11.2", {"code": NEWER_FUNCTION, "runtime": "11.2"}, {"runtime": "11.8"}),
-    ("cudnn-cuda-mismatch", "built for CUDA 13, but the program uses CUDA 12", {"code": CONVOLVE, "runtime": "12.9", "options": "--driver 12.9"}, {"options": "--driver 13.0"}),
-    ("cudnn-defect", "8.9.7 no longer has it", {"code": LARGE_BATCH, "cudnn": "8.9.7", "options": "--cudnn-version 8.9.2"}, {"options": ""}),
-    ("arch-too-new", "holds machine code for sm_35", {"code": CONVOLVE, "cudnn": "8.2.1", "options": "--gpu sm_90"}, {"options": "--gpu sm_89"}),
-    ("arch-too-old", "9.10.2.21", {"code": SEARCH, "runtime": "12.9", "options": "--gpu sm_70"}, {"cudnn": "9.10.2"}),
-    ("ptx-too-new", "compiles PTX up to 8.8", {"kernel": "compute_80", "options": "--driver 12.9"}, {"kernel": "sm_80"}),
-    ("earlier-kernel-fault", "reinstalling cuDNN will not help", {"code": "handle(); launch_unseen(); " + CONVOLVE, "options": "--fault 1"}, {"options": "--fault 2"}),
-    ("out-of-memory", "only 4.0 MiB of 24.0 GiB is free", {"code": "handle(); leave_free(4 * MIB); " + CONVOLVE}, {"code": "handle(); leave_free(9 * MIB); " + CONVOLVE}),
-    ("launch-config", "at most 65535", {"kernel": "sm_86", "grid": "1,1,65536"}, {"grid": "1,1,65535"}),
-    ("no-engine", "convolution with x float[2,4,8,8] NCHW, w float[6,4,3,3] NCHW", {"code": SEARCH, "options": "--no-engines"}, {"options": ""}),
-    ("dtype-unsupported", "bfloat16 needs a GPU of sm_80", {"code": "must(search(convolution(kind=BFLOAT16)))", "options": "--gpu sm_75"}, {"options": "--gpu sm_80"}),
-    ("size-limit", "at most 65535", {"code": "must(batch_norm((65536, 4, 1, 1)))"}, {"code": "must(batch_norm((65535, 4, 1, 1)))"}),
-    ("bad-param", "output is [2,6,6,6]", {"code": "must(convolve(y=(2, 6, 5, 6)))"}, {"code": CONVOLVE}),
+    (
+        "driver-missing",
+        "libcuda.so.1 cannot be loaded",
+        {"code": COUNT, "options": None},
+        {"options": ""},
+    ),
+    (
+        "driver-stub",
+        "link-time stub",
+        {"code": COUNT, "options": "--fail cuInit=STUB_LIBRARY"},
+        {"options": ""},
+    ),
+    (
+        "driver-too-old",
+        "up to 11.8",
+        {"code": COUNT, "runtime": "12.9", "options": "--driver 11.8"},
+        {"options": "--driver 12.2"},
+    ),
+    (
+        "driver-mismatch",
+        "reboot",
+        {"code": "handle()", "options": "--fail cuInit=SYSTEM_DRIVER_MISMATCH"},
+        {"options": ""},
+    ),
+    (
+        "driver-state",
+        "nvidia_uvm",
+        {"code": COUNT, "options": "--fail cuInit=UNKNOWN"},
+        {"code": "rt.GetDeviceCount(out())"},
+    ),
+    (
+        "no-device",
+        "CUDA_VISIBLE_DEVICES is '2'",
+        {"code": COUNT, "env": {"CUDA_VISIBLE_DEVICES": "2"}},
+        {"options": "--gpus 3"},
+    ),
+    (
+        "invalid-device",
+        "device 2 was asked for, but this process sees only 2 GPUs",
+        {"code": "must(rt.SetDevice(2))", "options": "--gpus 2"},
+        {"options": "--gpus 3"},
+    ),
+    (
+        "fork-after-init",
+        "the parent called cudnnCreate",
+        {"code": FORK.format(early=True)},
+        {"code": FORK.format(early=False)},
+    ),
+    (
+        "library-missing",
+        "libnvrtc.so.5",
+        {"code": "ctypes.CDLL('libnvrtc.so.5')"},
+        {"code": "try: ctypes.CDLL('libnvrtc.so.5')\nexcept OSError: pass"},
+    ),
+    (
+        "cudnn-sublibs-mixed",
+        "9.10.2",
+        {"code": "lib.new('Tensor')", "first_part": "9.10.2"},
+        {"first_part": "9.19.0"},
+    ),
+    (
+        "cudnn-wrong-major",
+        "which is in cuDNN 8",
+        {"code": "lib.library.cudnnRNNForwardTraining"},
+        {"cudnn": "8.2.1"},
+    ),
+    (
+        "cudnn-too-old",
+        "7.6.5 takes it",
+        {
+            "code": "must(batch_norm(epsilon=1e-6))",
+            "cudnn": "7.6.5",
+            "options": "--cudnn-version 7.4.2",
+        },
+        {"options": "--cudnn-version 7.5.0"},
+    ),
+    (
+        "runtime-too-old",
+        "CUDA runtime 11.2",
+        {"code": NEWER_FUNCTION, "runtime": "11.2"},
+        {"runtime": "11.8"},
+    ),
+    (
+        "cudnn-cuda-mismatch",
+        "built for CUDA 13, but the program uses CUDA 12",
+        {"code": CONVOLVE, "runtime": "12.9", "options": "--driver 12.9"},
+        {"options": "--driver 13.0"},
+    ),
+    (
+        "cudnn-defect",
+        "8.9.7 no longer has it",
+        {"code": LARGE_BATCH, "cudnn": "8.9.7", "options": "--cudnn-version 8.9.2"},
+        {"options": ""},
+    ),
+    (
+        "arch-too-new",
+        "holds machine code for sm_35",
+        {"code": CONVOLVE, "cudnn": "8.2.1", "options": "--gpu sm_90"},
+        {"options": "--gpu sm_89"},
+    ),
+    (
+        "arch-too-old",
+        "9.10.2.21",
+        {"code": SEARCH, "runtime": "12.9", "options": "--gpu sm_70"},
+        {"cudnn": "9.10.2"},
+    ),
+    (
+        "ptx-too-new",
+        "compiles PTX up to 8.8",
+        {"kernel": "compute_80", "options": "--driver 12.9"},
+        {"kernel": "sm_80"},
+    ),
+    (
+        "earlier-kernel-fault",
+        "reinstalling cuDNN will not help",
+        {"code": "handle(); launch_unseen(); " + CONVOLVE, "options": "--fault 1"},
+        {"options": "--fault 2"},
+    ),
+    (
+        "out-of-memory",
+        "only 4.0 MiB of 24.0 GiB is free",
+        {"code": "handle(); leave_free(4 * MIB); " + CONVOLVE},
+        {"code": "handle(); leave_free(9 * MIB); " + CONVOLVE},
+    ),
+    (
+        "launch-config",
+        "at most 65535",
+        {"kernel": "sm_86", "grid": "1,1,65536"},
+        {"grid": "1,1,65535"},
+    ),
+    (
+        "no-engine",
+        "convolution with x float[2,4,8,8] NCHW, w float[6,4,3,3] NCHW",
+        {"code": SEARCH, "options": "--no-engines"},
+        {"options": ""},
+    ),
+    (
+        "dtype-unsupported",
+        "bfloat16 needs a GPU of sm_80",
+        {"code": "must(search(convolution(kind=BFLOAT16)))", "options": "--gpu sm_75"},
+        {"options": "--gpu sm_80"},
+    ),
+    (
+        "size-limit",
+        "at most 65535",
+        {"code": "must(batch_norm((65536, 4, 1, 1)))"},
+        {"code": "must(batch_norm((65535, 4, 1, 1)))"},
+    ),
+    (
+        "bad-param",
+        "output is [2,6,6,6]",
+        {"code": "must(convolve(y=(2, 6, 5, 6)))"},
+        {"code": CONVOLVE},
+    ),
     ("no-cuda-failure", "not watched: ", {"code": SEARCH + "; None.module"}, {"code": SEARCH}),
-    ("unexplained", "no rule says why", {"code": CONVOLVE, "options": "--fail cudnnConvolutionForward=EXECUTION_FAILED"}, {"code": "convolve(); convolve()"}),
-]  # fmt: skip
+    (
+        "unexplained",
+        "no rule says why",
+        {"code": CONVOLVE, "options": "--fail cudnnConvolutionForward=EXECUTION_FAILED"},
+        {"code": "convolve(); convolve()"},
+    ),
+]
 
 
 @pytest.fixture

@@ -13,7 +13,8 @@ HEALTHY = """
     convolve(algo=3); must(convolve())
     event = c_void_p(); rt.EventCreate(byref(event)); launch_unseen(); rt.EventRecord(event, None)
     assert rt.EventQuery(event) == 600
-    rt.GetDeviceProperties(ctypes.create_string_buffer(4096), 9); rt.GetLastError(); must(rt.DeviceSynchronize())
+    rt.GetDeviceProperties(ctypes.create_string_buffer(4096), 9); rt.GetLastError()
+    must(rt.DeviceSynchronize())
 """
 NO_PLAN = "search(convolution())\n"
 
@@ -107,7 +108,8 @@ def test_a_notebook_asks_and_gets_one_finding_for_a_search(job):
 def test_a_failure_on_another_thread(job):
     code = """
         import threading
-        worker = threading.Thread(target=lambda: search(convolution())); worker.start(); worker.join()
+        worker = threading.Thread(target=lambda: search(convolution()))
+        worker.start(); worker.join()
         raise RuntimeError("FIND was unable to find an engine")
     """
     assert job(code, "--no-engines").codes == ["no-engine"]
@@ -123,7 +125,10 @@ def test_a_crash_inside_a_call_names_the_argument(job, handler):
 
 
 def test_a_crash_inside_a_call_comes_with_what_was_held(job):
-    code = "rt.Malloc(byref(c_void_p()), c_size_t(2**40)); lib.GetTensorSizeInBytes(c_void_p(-8192), out())"
+    code = """
+        rt.Malloc(byref(c_void_p()), c_size_t(2**40))
+        lib.GetTensorSizeInBytes(c_void_p(-8192), out())
+    """
     result = job(code)
     assert (result.status, result.codes[0], len(result.codes)) == (
         -signal.SIGSEGV,

@@ -72,7 +72,12 @@ def test_failures_with_no_gpu_are_reached_again_too(saved, no_driver, code):
 
 def test_one_report_for_each_process_with_a_finding(saved):
     assert saved("rt.GetDeviceCount(out())")[1] == []
-    code = f"{BAD_TENSOR}; lib.filter(1, 1)\nif os.fork() == 0: os.chdir('/'); {BAD_TENSOR}; os.kill(os.getpid(), 9)\nos.wait()"
+    code = f"""
+        {BAD_TENSOR}; lib.filter(1, 1)
+        if os.fork() == 0:
+            {BAD_TENSOR}; os.kill(os.getpid(), 9)
+        os.wait()
+    """
     _, paths = saved(code, env={"CUDNNGUARD_LOG": "off"})
     assert sorted(len(json.loads(path.read_text())["findings"]) for path in paths) == [1, 2]
 

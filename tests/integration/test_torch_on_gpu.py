@@ -63,7 +63,8 @@ def test_no_engine_is_given_its_operation_and_reason(interpreter, options, code,
 def test_no_engine_for_want_of_memory(torch):
     code = """
         layer(data[:1])
-        ballast = torch.empty(torch.cuda.mem_get_info()[0] - (4 << 20), dtype=torch.uint8, device="cuda")
+        free, _ = torch.cuda.mem_get_info()
+        ballast = torch.empty(free - (4 << 20), dtype=torch.uint8, device="cuda")
         layer(data)
     """
     result = torch(code, "--memory 256")
@@ -117,7 +118,11 @@ def test_a_device_that_is_not_there(torch):
 
 
 def test_a_forked_loader_that_uses_cuda(torch):
-    code = "list(torch.utils.data.DataLoader(range(4), num_workers=1, collate_fn=lambda it: torch.tensor(it).cuda(), multiprocessing_context='fork'))"
+    code = """
+        worker = dict(num_workers=1, multiprocessing_context="fork")
+        to_gpu = lambda batch: torch.tensor(batch).cuda()
+        list(torch.utils.data.DataLoader(range(4), collate_fn=to_gpu, **worker))
+    """
     assert torch(code).finding("fork-after-init")["confidence"] == "proven"
 
 

@@ -61,7 +61,8 @@ def _function(catalog: Catalog, entry: Entry, params: dict[tuple[str, ...], int]
     return (
         f"{{{indirect}u, {first}, {len(rows)}, {entry.family.index}, CG_EFFECT_{effect.upper()}, "
         f"{subject or 0}, CG_DUTY_{catalog.roles.duty_of(function).upper()}, "
-        f"{int(function.name.endswith(('_ptsz', '_ptds')))}, {int(result == _STATUS_ENUMS[library.name])}, "
+        f"{int(function.name.endswith(('_ptsz', '_ptds')))}, "
+        f"{int(result == _STATUS_ENUMS[library.name])}, "
         f"{_result(catalog, library, result)}, "
         f'{_version(entry.export.since)}, "{function.name}", "{entry.export.part}"}}'
     )

@@ -187,7 +187,7 @@ def create(kind):
 
 
 def try_build(kind, **attributes):
-    """An attribute is a descriptor, or a tuple of its type and its values. Gives None if refused."""
+    """An attribute is a descriptor, or a tuple of its type and its values. None if refused."""
     descriptor = create(kind)
     for name, given in attributes.items():
         type_, *values = given if isinstance(given, tuple) else ("BACKEND_DESCRIPTOR", given)
