@@ -47,3 +47,7 @@ void cg_fix_no_driver(const struct cg_facts *facts, struct cg_finding *finding);
 /* Whether a copy is the toolkit's link-time stub, or a forward-compatibility driver. Neither makes
  * a machine without a driver work. */
 bool cg_is_driver_stand_in(const struct cg_file *file);
+
+#define CG_OTHER_ATTENTION                                                                         \
+    "use the program's attention without cuDNN; in PyTorch: "                                      \
+    "torch.backends.cuda.enable_cudnn_sdp(False)"

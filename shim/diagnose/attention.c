@@ -1,6 +1,7 @@
 /* Matrix products and attention in the graph API. Attention's limits are those that NVIDIA's
  * cudnn-frontend checks in sdpa_support_surface.h; they move with each release, so none is proof.
  */
+#include "diagnose/advice.h"
 #include "diagnose/arguments.h"
 
 #include <inttypes.h>
@@ -57,8 +58,7 @@ static bool is_fp8(const struct cg_attention *it)
 
 static bool advise_other_kernel(const struct cg_check *check)
 {
-    cg_say(&check->finding->fixes, "use the program's attention without cuDNN; in PyTorch: "
-                                   "torch.backends.cuda.enable_cudnn_sdp(False)");
+    cg_say(&check->finding->fixes, CG_OTHER_ATTENTION);
     return cg_only_likely(check);
 }
 

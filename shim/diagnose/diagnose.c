@@ -58,7 +58,8 @@ static void leave_unexplained(const struct cg_facts *facts, struct cg_finding *f
         cg_say(&finding->ruled_out, "a missing %s: it is loaded, and has this function",
                cg_library_title(cg_family_of(function)->library));
 
-    if (cg_is_in_cudnn(failure) && cg_family_of(function)->major >= 9 && !*facts->moment.cudnn_says)
+    if (function && cg_is_in_cudnn(failure) && cg_family_of(function)->major >= 9 &&
+        !*facts->moment.cudnn_says)
         cg_say(&finding->fixes, "have cuDNN name the check that failed: CUDNN_LOGLEVEL_DBG=1");
     cg_say(&finding->fixes, "see the calls that led here: CUDNNGUARD_LOG=calls");
 }

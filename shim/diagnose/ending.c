@@ -101,6 +101,9 @@ bool cg_diagnose_ending(const struct cg_facts *facts, struct cg_finding *finding
                     manner_of(&facts->ending).text);
     if (process->errors)
         cg_say(&finding->evidence, "the program went on after the error that was shown earlier");
+    else if (*process->survived)
+        cg_say(&finding->evidence, "the program went on after %s, which does not fit this ending",
+               process->survived);
     else
         cg_say(&finding->evidence, "%s",
                process->held
@@ -109,6 +112,11 @@ bool cg_diagnose_ending(const struct cg_facts *facts, struct cg_finding *finding
     cg_say(&finding->evidence,
            "not watched: %s, the driver API, and statically linked copies of cuDNN or the runtime",
            *process->unwatched ? process->unwatched : "cuBLAS, NCCL");
+    if (process->has_forked)
+        cg_say(&finding->evidence,
+               "this is about this process alone: a child that it forked after %s cannot use CUDA "
+               "at all",
+               process->started_by);
     cg_say(&finding->fixes, "read the program's own message above%s",
            *reported ? "" : ", before changing CUDA or cuDNN");
     return true;

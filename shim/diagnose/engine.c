@@ -8,12 +8,16 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding,
                    const struct cg_call *call)
 {
     struct cg_conv_op op;
-    if (cg_graph_in(call).count > 1)
+    struct cg_graph graph = cg_graph_in(call);
+    bool attention = cg_attention_in(&graph, &(struct cg_attention){0});
+    if (attention)
+        cg_say(&finding->fixes, CG_OTHER_ATTENTION);
+    else if (graph.count > 1)
         cg_say(&finding->fixes, "run the operations one by one: cuDNN fuses only some patterns");
     if (cg_conv_op_in(call, &op))
         cg_say(&finding->fixes, "try %sthe other of the layouts NCHW and NHWC",
                op.x.tensor.data_type == CG_DATA_FLOAT ? "" : "float, or ");
-    if (cg_equal(facts->install.framework, "PyTorch"))
+    if (!attention && cg_equal(facts->install.framework, "PyTorch"))
         cg_say(&finding->fixes,
                "use PyTorch's own kernels, which are slower: torch.backends.cudnn.enabled = False");
     cg_say(&finding->fixes, "try a later cuDNN %d, which may have more engines",

@@ -54,20 +54,27 @@ static void explain(const struct cg_facts *facts, struct cg_finding *finding, in
     size_t kind = 0;
     while (!cg_name_fits(faults[kind].status, name))
         kind++;
-    bool pinned =
-        facts->failure.kind == CG_FAULT_FOUND && facts->failure.call && suspects->launches == 1;
+    bool after_launch = facts->failure.kind == CG_FAULT_FOUND && facts->failure.call;
+    bool blocked = suspects->starts_with_call && facts->failure.function &&
+                   cg_starts_work(facts->failure.function);
+    bool pinned = (after_launch || blocked) && suspects->launches == 1;
     bool unseen = !suspects->launches && !suspects->more;
     if (pinned)
-        cg_conclude(finding, CG_KERNEL_FAULT, CG_PROVEN, "%s%s %s and broke the CUDA context",
+        cg_conclude(finding, CG_KERNEL_FAULT, facts->process.syncs ? CG_PROVEN : CG_LIKELY,
+                    "%s%s %s and broke the CUDA context",
                     cg_starts(suspects->list->name, "the kernel") ? "" : "the kernel ",
                     suspects->list->name, faults[kind].deed);
     else
-        cg_conclude(finding, CG_KERNEL_FAULT, CG_PROVEN, "%s %s and broke the CUDA context%s",
-                    unseen ? "a kernel that the shim cannot see" : "an earlier kernel",
-                    faults[kind].deed, facts->failure.call ? "; this call only noticed" : "");
+        cg_conclude(
+            finding, CG_KERNEL_FAULT, CG_PROVEN, "%s %s and broke the CUDA context%s",
+            unseen ? "a kernel that the shim cannot see" : "an earlier kernel", faults[kind].deed,
+            facts->failure.call && !suspects->starts_with_call ? "; this call only noticed" : "");
     cg_say(&finding->evidence,
            "the context answers every call with %s (%d), until the process ends", name, status);
-    if (pinned)
+    if (pinned && !facts->process.syncs)
+        cg_say(&finding->evidence,
+               "under CUDA_LAUNCH_BLOCKING=1, a launch reports its own kernel's fault");
+    else if (pinned)
         cg_say(&finding->evidence,
                "it was healthy just before this launch, and broken once the launch had run");
     else if (unseen)
@@ -88,7 +95,7 @@ static void explain(const struct cg_facts *facts, struct cg_finding *finding, in
                                     "is pinned on a kernel of its own");
     if (!pinned && !unseen && !facts->process.syncs)
         cg_say(&finding->fixes, "pin it on one kernel by running again with: CUDNNGUARD_SYNC=1");
-    if (unseen)
+    if (unseen && !facts->launch_blocking)
         cg_say(&finding->fixes,
                "have the launch itself fail by running again with: CUDA_LAUNCH_BLOCKING=1");
     cg_say(&finding->fixes, "%s", faults[kind].hint);

@@ -106,7 +106,7 @@ bool cg_diagnose_memory(const struct cg_facts *facts, struct cg_finding *finding
         cg_saw(facts, CG_STATUS_EXECUTION) || cg_saw(facts, CG_STATUS_ARCH_MISMATCH);
     if (workspace && !plans_failed) {
         cg_conclude(finding, CG_OUT_OF_MEMORY, CG_PROVEN,
-                    "GPU memory ran out: cuDNN's plans need a workspace of %s or more, and %s",
+                    "GPU memory ran out in the search for a cuDNN plan: %s was asked for, and %s",
                     CG_SIZE_TITLE(workspace), free_memory(facts).text);
         advise(facts, finding, 0);
         return true;
@@ -118,7 +118,8 @@ bool cg_diagnose_memory(const struct cg_facts *facts, struct cg_finding *finding
     if (!plans_failed && status != CG_STATUS_NOT_INITIALIZED && failure->kind != CG_REPORTED)
         return false;
     if (!cg_memory_is_short(failure, &facts->moment.context)) {
-        if (facts->moment.context.read && !facts->moment.context.status)
+        /* By the time that an exception ends the program, much may have been freed. */
+        if (facts->moment.context.read && !facts->moment.context.status && failure->function)
             cg_say(&finding->ruled_out, "memory: %s", free_memory(facts).text);
         return false;
     }

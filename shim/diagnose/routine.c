@@ -89,9 +89,20 @@ static const struct routine_call *row_of(const struct cg_failure *failure)
     return NULL;
 }
 
-bool cg_is_routine(const struct cg_failure *failure, const struct cg_finding *finding)
+bool cg_is_lone_convolution(const struct cg_facts *facts)
 {
-    if (finding->code == CG_KERNEL_FAULT)
+    for (int i = 0; i < facts->moment.call_count; i++)
+        if (cg_name_fits("cudnn*Algorithm*", cg_functions[facts->moment.calls[i].function].name))
+            return false;
+    return cg_status_of(&facts->failure) == CG_STATUS_EXECUTION &&
+           cg_starts(facts->failure.function->name, "cudnnConvolution");
+}
+
+bool cg_is_routine(const struct cg_facts *facts, const struct cg_finding *finding)
+{
+    const struct cg_failure *failure = &facts->failure;
+    bool wrong_gpu = finding->code == CG_ARCH_TOO_NEW || finding->code == CG_ARCH_TOO_OLD;
+    if (finding->code == CG_KERNEL_FAULT || (wrong_gpu && cg_is_lone_convolution(facts)))
         return false;
     if (failure->kind != CG_CALL_FAILED)
         return failure->kind == CG_LOAD_FAILED || failure->kind == CG_LOOKUP_FAILED ||
@@ -107,7 +118,7 @@ bool cg_is_routine(const struct cg_failure *failure, const struct cg_finding *fi
     return row_of(failure);
 }
 
-static bool is_probe(const struct cg_failure *failure)
+bool cg_is_probe(const struct cg_failure *failure)
 {
     const struct routine_call *row = failure->kind == CG_CALL_FAILED ? row_of(failure) : NULL;
     return row ? row->kind == PROBE : failure->kind != CG_NO_PLAN;
@@ -118,7 +129,7 @@ static bool is_probe(const struct cg_failure *failure)
 static enum cg_fit fit_by_time(const struct cg_held *held, const struct cg_failure *failure,
                                const struct cg_ending *ending)
 {
-    bool probe = is_probe(failure);
+    bool probe = cg_is_probe(failure);
     if (held->superseded || (probe && held->went_on))
         return CG_FIT_NONE;
     return probe && ending->python && !held->by_script ? CG_FIT_POSSIBLE : CG_FIT_CAUSE;
@@ -152,8 +163,8 @@ static enum cg_fit fits_exception(const struct cg_held *held, const struct cg_fa
     /* With no usable GPU, it is the host's memory that ran out. */
     if (lasts && cg_speaks_of(ending, CG_STATUS_NO_MEMORY))
         return CG_FIT_NONE;
-    bool plausible =
-        recent && !cg_names_other_library(ending) && !(is_probe(&facts->failure) && held->went_on);
+    bool plausible = recent && !cg_names_other_library(ending) &&
+                     !(cg_is_probe(&facts->failure) && held->went_on);
     if (cg_reports_cuda_failure(ending) && (lasts || plausible))
         return CG_FIT_CAUSE;
     bool bare_assertion =
@@ -169,8 +180,12 @@ enum cg_fit cg_fits_ending(const struct cg_held *held, const struct cg_facts *fa
         return recent ? CG_FIT_CAUSE : CG_FIT_POSSIBLE;
     if (*ending->exception_type)
         return fits_exception(held, facts, ending, recent);
-    if (!recent || ending->from_outside)
+    if (ending->from_outside)
         return CG_FIT_NONE;
+    /* Giving up can take long, but so can doing without the GPU. */
+    if (!recent)
+        return held->superseded || held->went_on || cg_is_probe(&facts->failure) ? CG_FIT_NONE
+                                                                                 : CG_FIT_POSSIBLE;
     enum cg_fit fit = fit_by_time(held, &facts->failure, ending);
     /* A crash has many causes; using what a failed allocation did not return is one. */
     if (ending->signal && ending->signal != SIGABRT && !ending->in_call)

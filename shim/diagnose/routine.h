@@ -5,7 +5,13 @@
 #include "facts/facts.h"
 
 /* Whether to hold a failure silently instead of printing it at once. */
-bool cg_is_routine(const struct cg_failure *failure, const struct cg_finding *finding);
+bool cg_is_routine(const struct cg_facts *facts, const struct cg_finding *finding);
+
+/* Whether a convolution failed to run, with no sign of a search. Then the architecture decides. */
+bool cg_is_lone_convolution(const struct cg_facts *facts);
+
+/* Whether a routine failure is one that the program can do without, and so need not try again. */
+bool cg_is_probe(const struct cg_failure *failure);
 
 /* Whether a later success of `function` shows that a held failure did no harm. Of
  * cudnnBackendFinalize, only that of a plan counts. */

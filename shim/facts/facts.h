@@ -106,6 +106,7 @@ struct cg_process {
     /* Only for an ending that no watched call explains: */
     char unwatched[CG_NAME]; /* The loaded libraries that use the GPU behind our back. */
     int held, errors;        /* Routine failures, and errors that were shown. */
+    char survived[CG_NAME];  /* The last of the former that no retry made good. */
 };
 
 struct cg_facts {
@@ -123,6 +124,7 @@ struct cg_facts {
     bool devices_restricted;
     char visible_devices[CG_NAME]; /* CUDA_VISIBLE_DEVICES, if `devices_restricted`. */
     bool jit_disabled;             /* CUDA_DISABLE_PTX_JIT */
+    bool launch_blocking;          /* CUDA_LAUNCH_BLOCKING */
     struct cg_process process;
     struct cg_moment moment;
     struct cg_device device;

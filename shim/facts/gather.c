@@ -147,6 +147,7 @@ static void read_environment(struct cg_facts *facts)
     facts->devices_restricted = visible != NULL;
     CG_COPY(facts->visible_devices, visible ? visible : "");
     facts->jit_disabled = cg_equal(cg_getenv_or("CUDA_DISABLE_PTX_JIT", ""), "1");
+    facts->launch_blocking = cg_equal(cg_getenv_or("CUDA_LAUNCH_BLOCKING", ""), "1");
     facts->process.processes_here = (int)strtol(cg_getenv_or("LOCAL_WORLD_SIZE", ""), NULL, 10);
 }
 
@@ -154,6 +155,7 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
 {
     const struct cg_failure *failure = &facts->failure;
     struct cg_object cudnn;
+    read_environment(facts);
     cg_gather_libraries(facts, scene);
     if (concerns_parts(failure) && find_cudnn(&cudnn, facts, scene))
         cg_find_parts(facts, (const void *)cudnn.start);
@@ -176,5 +178,4 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
         cg_find_nearby(facts, facts->wanted, program ? program : "");
     if (!facts->nearby_count && cg_bundles_only_main_file(facts))
         cg_find_nearby(facts, "libcudnn", program ? program : "");
-    read_environment(facts);
 }

@@ -42,7 +42,8 @@ struct cg_suspect {
 struct cg_suspects {
     struct cg_suspect list[CG_MOST_SUSPECTS];
     int count, launches;
-    bool more; /* Not all are in the list. */
+    bool more;             /* Not all are in the list. */
+    bool starts_with_call; /* The failed call waited for its own kernels, and is the first. */
 };
 
 /* The modules of a file that hold the same kinds of code. */

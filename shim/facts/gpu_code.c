@@ -80,6 +80,14 @@ static void add_library(struct cg_facts *facts, const struct cursor *cursor, dou
         facts->library_count++;
 }
 
+void cg_find_cudnn_code(struct cg_facts *facts)
+{
+    char path[CG_PATH];
+    if (facts->cudnn.loaded && !*facts->cudnn_code.path &&
+        cg_locate_kernel_part(path, &facts->cudnn))
+        cg_read_file_code(&facts->cudnn_code, path, cg_now() + SECONDS_IF_NEEDED);
+}
+
 void cg_find_gpu_code(struct cg_facts *facts, const void *caller)
 {
     /* A file that the diagnosis rests on is worth waiting for, even on a slow disk. */
@@ -87,8 +95,7 @@ void cg_find_gpu_code(struct cg_facts *facts, const void *caller)
         cg_status_of(&facts->failure) == CG_STATUS_NO_CODE && !facts->kernel_code.group_count;
     double deadline = cg_now() + (all_needed ? SECONDS_IF_NEEDED : SECONDS);
     struct cursor cursor = {.caller = caller, .is_caller = true};
-    if (facts->cudnn.loaded && cg_locate_kernel_part(cursor.path, &facts->cudnn))
-        cg_read_file_code(&facts->cudnn_code, cursor.path, cg_now() + SECONDS_IF_NEEDED);
+    cg_find_cudnn_code(facts);
     struct cg_object object;
     if (caller && cg_object_at(caller, &object)) {
         copy_path(cursor.path, &object);

@@ -9,5 +9,7 @@ bool cg_read_file_code(struct cg_gpu_code *code, const char *path, double deadli
 /* `fat_binary` is what the compiler passed to __cudaRegisterFatBinary. */
 void cg_read_module_code(struct cg_gpu_code *code, cg_word fat_binary);
 
+void cg_find_cudnn_code(struct cg_facts *facts);
+
 /* Fills `cudnn_code`, and `libraries` as far as a moment allows. `caller` may be NULL. */
 void cg_find_gpu_code(struct cg_facts *facts, const void *caller);

@@ -67,14 +67,19 @@ static void add_as_text(struct cg_buffer *text, void *object)
 
 static void add_with_causes(struct cg_buffer *text, void *exception, int depth)
 {
+    static const char *const links[] = {"__cause__", "__context__"};
     add_as_text(text, py.PyObject_Str(exception));
-    void *cause = depth < MOST_CAUSES ? py.PyObject_GetAttrString(exception, "__cause__") : NULL;
-    py.PyErr_Clear();
-    if (cause && cause != py.none) {
-        cg_add(text, "\n");
-        add_with_causes(text, cause, depth + 1);
+    bool followed = depth == MOST_CAUSES;
+    for (size_t i = 0; i < CG_COUNT(links) && !followed; i++) {
+        void *cause = py.PyObject_GetAttrString(exception, links[i]);
+        py.PyErr_Clear();
+        followed = cause && cause != py.none;
+        if (followed) {
+            cg_add(text, "\n");
+            add_with_causes(text, cause, depth + 1);
+        }
+        py.Py_DecRef(cause);
     }
-    py.Py_DecRef(cause);
 }
 
 /* Takes over the reference to `object`. Gives NULL for NULL, None and an error. */

@@ -38,7 +38,7 @@ static bool name_kernel(char name[CG_KERNEL_NAME], cg_word kernel)
     return known;
 }
 
-static void read_geometry(struct cg_request *launch, const struct cg_call *call)
+void cg_read_geometry(struct cg_request *launch, const struct cg_call *call)
 {
     /* The start of cudaLaunchConfig_t. */
     struct {
@@ -67,7 +67,7 @@ void cg_find_launch(struct cg_facts *facts)
     const struct cg_call *call = facts->failure.call;
     if (!call)
         return;
-    read_geometry(&facts->launch, call);
+    cg_read_geometry(&facts->launch, call);
     cg_word kernel = cg_kernel_of(cg_function_of(call), call->words);
     kernel = kernel ? kernel : cg_arg_named(call, "func").word;
     struct cg_kernel found;
@@ -78,12 +78,13 @@ void cg_find_launch(struct cg_facts *facts)
 struct listing {
     struct cg_suspects *suspects;
     int device; /* Or -1 for any. */
+    bool skips_kernels;
     struct cg_launch listed[CG_MOST_SUSPECTS];
 };
 
 static void describe(struct cg_suspect *suspect, const struct cg_launch *launch)
 {
-    suspect->in_cudnn = launch->function->duty == CG_DUTY_COMPUTES;
+    suspect->in_cudnn = cg_family_of(launch->function)->library == CG_CUDNN;
     if (suspect->in_cudnn)
         CG_FORMAT(suspect->name, "the kernels of %s", launch->function->name);
     else if (launch->function->duty == CG_DUTY_LAUNCHES_GRAPH)
@@ -96,7 +97,8 @@ static void list_launch(const struct cg_launch *launch, void *context)
 {
     struct listing *listing = context;
     struct cg_suspects *suspects = listing->suspects;
-    if (listing->device >= 0 && launch->device != listing->device)
+    if ((listing->device >= 0 && launch->device != listing->device) ||
+        (listing->skips_kernels && launch->kernel))
         return;
     int i = 0;
     while (i < suspects->count &&
@@ -115,11 +117,34 @@ static void list_launch(const struct cg_launch *launch, void *context)
     suspects->list[i].launches++;
 }
 
-void cg_find_suspects(struct cg_facts *facts)
+static void list_suspects(struct cg_facts *facts, int device)
 {
-    /* If the driver disagrees with the record, devices are chosen where we cannot see it. */
-    bool agrees = facts->device.arch && facts->device.ordinal == cg_current_device();
-    struct listing listing = {&facts->suspects, agrees ? facts->device.ordinal : -1, {{0}}};
+    const struct cg_failure *failure = &facts->failure;
+    struct listing listing = {&facts->suspects, device, false, {{0}}};
+    if (failure->call && failure->kind == CG_CALL_FAILED) {
+        bool waited =
+            cg_starts_work(failure->function) && (facts->launch_blocking || facts->process.syncs);
+        facts->suspects.starts_with_call =
+            waited || cg_starts(failure->function->name, "cudnnFind");
+        if (facts->suspects.starts_with_call)
+            list_launch(&(struct cg_launch){failure->function,
+                                            cg_kernel_of(failure->function, failure->call->words),
+                                            device},
+                        &listing);
+    }
+    /* A blocking launch that succeeded has ended well. */
+    listing.skips_kernels = facts->launch_blocking;
     if (!cg_each_pending_launch(list_launch, &listing))
         facts->suspects.more = true;
+}
+
+void cg_find_suspects(struct cg_facts *facts)
+{
+    /* A call may be about another device's stream, and devices may be chosen where we cannot see.
+     */
+    if (facts->moment.context.status && facts->device.arch &&
+        facts->device.ordinal == cg_current_device())
+        list_suspects(facts, facts->device.ordinal);
+    if (!facts->suspects.launches)
+        list_suspects(facts, -1);
 }

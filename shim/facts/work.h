@@ -6,5 +6,8 @@
 /* Fills `launch` and `kernel_code` if the failed call is about a kernel. */
 void cg_find_launch(struct cg_facts *facts);
 
+/* Only the geometry. Does nothing if the call is no launch. */
+void cg_read_geometry(struct cg_request *launch, const struct cg_call *call);
+
 /* Fills `suspects`. Needs `device`. */
 void cg_find_suspects(struct cg_facts *facts);

@@ -125,9 +125,11 @@ static void tell_of_crash(const struct cg_frame *frame, const struct cg_ending *
     print_with_ending(it, ending);
 }
 
-static void tell_of_other_reason(struct cg_case *it, const struct cg_ending *ending, int held)
+static void tell_of_other_reason(struct cg_case *it, const struct cg_ending *ending,
+                                 const struct cg_process *hold)
 {
-    it->facts.process.held = held;
+    it->facts.process.held = hold->held;
+    CG_COPY(it->facts.process.survived, hold->survived);
     it->facts.process.errors = cg_ledger_last_error() != 0;
     /* A forked child can hang on a lock of the loader. */
     if (!cg_is_forked())
@@ -139,8 +141,8 @@ static void tell_of_other_reason(struct cg_case *it, const struct cg_ending *end
 static void finish_ending(const struct cg_ending *ending, const struct cg_frame *crashed,
                           uintptr_t address)
 {
-    int held;
-    struct cg_case *best = cg_held_best_fit(ending, &held), *other = reported;
+    struct cg_process hold = {0};
+    struct cg_case *best = cg_held_best_fit(ending, &hold), *other = reported;
     bool firm = other && other->facts.failure.kind != CG_REPORTED &&
                 other->report.finding.code != CG_UNEXPLAINED;
     if (firm && (!best || best->facts.fit < CG_FIT_CAUSE))
@@ -154,12 +156,12 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
     bool explained = best || crashed ? cg_ledger_last_error() != 0 : cg_ledger_explains(ending);
     /* With no call seen, only a plain Python bug is surely not CUDA's doing. */
     bool used = cg_has_used_cuda() || (cg_has_unwatched_use() && cg_is_plain_bug(ending));
-    if (!best && !explained && !stopped && (other || held || used)) {
+    if (!best && !explained && !stopped && (other || hold.held || used)) {
         bool tells = other && other->facts.failure.kind == CG_REPORTED;
         struct cg_case *it = tells ? other : cg_open_case(CG_OTHER_ENDING, NULL, NULL);
         unsigned long before = cg_ledger_last_error();
         if (it)
-            tell_of_other_reason(it, ending, held);
+            tell_of_other_reason(it, ending, &hold);
         explained = cg_ledger_last_error() != before;
     }
     cg_ledger_close(explained ? ending : NULL);

@@ -3,6 +3,7 @@
 #include "diagnose/arguments.h"
 #include "diagnose/memory.h"
 #include "facts/device.h"
+#include "facts/work.h"
 #include "intercept/held.h"
 #include "intercept/inquiry.h"
 #include "intercept/ledger.h"
@@ -69,6 +70,18 @@ static void read_moment(struct sighting *it, const struct cg_frame *frame, struc
     moment->call_count = cg_recent_calls(moment->calls);
 }
 
+/* By which of the usual limits it passes, so that a changing size is still one failure. */
+static uint64_t mix_geometry(uint64_t key, const struct cg_call *call)
+{
+    struct cg_request launch = {0};
+    cg_read_geometry(&launch, call);
+    for (int i = 0; i < 3; i++) {
+        key = cg_mix(key, launch.grid[i] ? 1 + (launch.grid[i] > 65535) : 0);
+        key = cg_mix(key, launch.block[i] ? 1 + (launch.block[i] > 1024) : 0);
+    }
+    return cg_mix(key, launch.shared > (uint64_t)48 * 1024);
+}
+
 /* Wrappers and foreign function interfaces make all their calls from one place, so two failures
  * there are the same only if nothing that a diagnosis rests on sets them apart. */
 static uint64_t key_of(struct sighting *it, const struct cg_frame *frame)
@@ -80,7 +93,7 @@ static uint64_t key_of(struct sighting *it, const struct cg_frame *frame)
     key = cg_mix(key, cg_memory_is_short(failure, &it->moment.context));
     key = cg_mix(key, cg_kernel_of(frame->function, frame->words));
     if (!call || !cg_is_in_cudnn(failure))
-        return key;
+        return call ? mix_geometry(key, call) : key;
     struct cg_check check = {call, cg_family_of(frame->function), 0, &it->finding,
                              0,    it->moment.workspace};
     if (cg_check_arguments(&check, cg_status_of(failure))) {

@@ -4,6 +4,7 @@
 #include "intercept/ledger.h"
 #include "intercept/watch.h"
 #include "loader/objects.h"
+#include "record/launches.h"
 #include "support/lock.h"
 
 #define MOST_HELD 16
@@ -14,15 +15,17 @@ struct holding {
     uint64_t key;
     struct cg_held held;
     const struct cg_recent_ring *thread; /* Only compared: the thread may be gone. */
-    uint64_t calls_before;
+    uint64_t calls_before, launches_before;
     bool kin_was_loaded;
 };
 
 static struct cg_lock lock;
 static struct holding holdings[MOST_HELD];
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
 #define EACH_HOLDING(name)                                                                         \
     for (struct holding *name = holdings; (name) < holdings + MOST_HELD; (name)++)                 \
         if ((name)->it)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void attend(const struct holding *holding, bool on)
 {
@@ -53,6 +56,7 @@ static void make_newest(struct holding *holding, double time)
     holding->held.superseded = false;
     holding->thread = &cg_recent;
     holding->calls_before = cg_recent.count;
+    holding->launches_before = cg_own_launches();
     attend(holding, true);
 }
 
@@ -202,12 +206,19 @@ static bool went_on(const struct holding *holding)
 }
 
 /* An error that came up later is a better explanation than any held failure. */
-struct cg_case *cg_held_best_fit(const struct cg_ending *ending, int *count)
+struct cg_case *cg_held_best_fit(const struct cg_ending *ending, struct cg_process *process)
 {
     unsigned long last_error = cg_ledger_last_error();
     struct cg_case *best = NULL;
     struct holding taken;
-    for (*count = 0; *count < MOST_HELD && take_oldest(&taken); ++*count) {
+    for (; process->held < MOST_HELD && take_oldest(&taken); process->held++) {
+        const struct cg_failure *failure = &taken.it->facts.failure;
+        if (!taken.held.superseded && !cg_is_probe(failure) && failure->status)
+            CG_FORMAT(process->survived, "%s -> %s", failure->function->name,
+                      cg_status_name_of(failure));
+        /* A thread that has put more work on the GPU has got over it. */
+        taken.held.superseded |=
+            taken.thread == &cg_recent && taken.launches_before != cg_own_launches();
         taken.held.went_on = went_on(&taken);
         enum cg_fit fit = cg_fits_ending(&taken.held, &taken.it->facts, ending);
         taken.it->facts.fit = fit;

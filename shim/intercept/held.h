@@ -15,8 +15,8 @@ void cg_held_supersede(const struct cg_function *function);
 /* Prints everything that still stands, and returns how many findings that made. */
 int cg_held_release(void);
 
-/* Empties the hold, and returns the case that fits the ending best, with its `fit`; or NULL. Says
- * in `count` how many there were. Safe in a signal handler. */
-struct cg_case *cg_held_best_fit(const struct cg_ending *ending, int *count);
+/* Empties the hold, and returns the case that fits the ending best, with its `fit`; or NULL. Fills
+ * `held` and `survived`. Safe in a signal handler. */
+struct cg_case *cg_held_best_fit(const struct cg_ending *ending, struct cg_process *process);
 
 void cg_held_after_fork(void);

@@ -2,6 +2,7 @@
 
 #include "diagnose/routine.h"
 #include "facts/gather.h"
+#include "facts/gpu_code.h"
 #include "intercept/ending.h"
 #include "intercept/held.h"
 #include "intercept/ledger.h"
@@ -49,13 +50,16 @@ void cg_investigate(struct cg_case *it, const struct cg_occasion *occasion)
 
 void cg_conclude_case(struct cg_case *it, const struct cg_occasion *occasion)
 {
-    const struct cg_failure *failure = &it->facts.failure;
     cg_investigate(it, occasion);
     if (occasion->only_if_explained && it->report.finding.code == CG_UNEXPLAINED) {
         cg_free_case(it);
         return;
     }
-    bool routine = cg_is_routine(failure, &it->report.finding);
+    if (it->facts.device.arch && cg_is_lone_convolution(&it->facts)) {
+        cg_find_cudnn_code(&it->facts);
+        cg_judge(it);
+    }
+    bool routine = cg_is_routine(&it->facts, &it->report.finding);
     if (occasion->caller)
         cg_name_stack(&it->report.stack, occasion->caller, !routine);
     if (routine)

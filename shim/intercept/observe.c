@@ -43,11 +43,16 @@ CG_COLD static void observe_search(struct cg_frame *frame)
         cg_return_error_text((char *)frame->words[0], frame->words[1]);
     } else if (cg_starts_work(function)) {
         cg_search_close();
+    } else if (function->duty == CG_DUTY_READS_ATTRIBUTE &&
+               frame->words[1] != CG_ATTR_ENGINEHEUR_RESULTS) {
+        cg_search_note(0, *(const int64_t *)frame->words[5]);
     } else {
         /* Taken now, the text of a candidate that cuDNN rejected is not quoted for a later call. */
         cg_error_text_of(frame);
         if (function->duty == CG_DUTY_FINALIZES && cg_is_plan(frame->words[0]))
-            cg_search_built();
+            cg_search_note(1, 0);
+        if (cg_starts(function->name, "cudnnFind"))
+            cg_note_launch(function, frame->words);
         if (function->duty == CG_DUTY_READS_ATTRIBUTE &&
             cg_search_offer(function, frame->words) == 0)
             cg_on_empty_heuristics(frame);
@@ -115,7 +120,9 @@ void cg_observe(struct cg_frame *frame, cg_word result)
             cg_note_stream_done(cg_named_stream(function, 0), frame->launches);
         break;
     case CG_DUTY_READS_ATTRIBUTE:
-        if (words[1] == CG_ATTR_ENGINEHEUR_RESULTS)
+        if (words[1] == CG_ATTR_ENGINEHEUR_RESULTS ||
+            (cg_is_searching && words[1] == CG_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && words[3] &&
+             words[5]))
             observe_search(frame);
         break;
     case CG_DUTY_FINALIZES:

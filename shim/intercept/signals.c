@@ -22,7 +22,9 @@ static struct hook hooks[] = {{.signal = SIGABRT},
                               {.signal = SIGBUS},
                               {.signal = SIGFPE},
                               {.signal = SIGILL}};
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is declared.
 #define EACH_HOOK(name) for (struct hook *name = hooks; (name) < hooks + CG_COUNT(hooks); (name)++)
+// NOLINTEND(bugprone-macro-parentheses)
 static int borrowers;
 static struct cg_lock lock;
 

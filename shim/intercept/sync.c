@@ -6,6 +6,10 @@
 #include "intercept/process.h"
 #include "record/launches.h"
 
+#include <pthread.h>
+
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
 static int wait_for_device(cg_word stream)
 {
     int (*is_capturing)(void *, int *) =
@@ -25,9 +29,33 @@ static int wait_for_device(cg_word stream)
     return status;
 }
 
-void cg_sync(const struct cg_frame *frame, bool launched)
+static void check(const struct cg_frame *frame, bool launched)
 {
-    int status = cg_is_forked() ? 0 : wait_for_device(cg_stream_of(frame->function, frame->words));
+    int status = cg_starts_work(frame->function)
+                     ? wait_for_device(cg_stream_of(frame->function, frame->words))
+                     : 0;
     if (cg_classify(cg_driver_stand_in(), status) == CG_STATUS_FAULT)
         cg_on_found_fault(frame, status, launched);
+}
+
+bool cg_needs_sync(const struct cg_function *function)
+{
+    return cg_starts_work(function) || function->duty == CG_DUTY_BEGINS_CAPTURE;
+}
+
+void cg_sync_before(const struct cg_frame *frame)
+{
+    if (cg_is_forked())
+        return;
+    pthread_mutex_lock(&turn);
+    check(frame, false);
+}
+
+void cg_sync_after(const struct cg_frame *frame, bool succeeded)
+{
+    if (cg_is_forked())
+        return;
+    if (succeeded)
+        check(frame, true);
+    pthread_mutex_unlock(&turn);
 }

@@ -44,7 +44,7 @@ void cg_prepare(const struct cg_function *function)
     const struct cg_settings *settings = cg_start();
     bool logged =
         settings->log == CG_LOG_CALLS && cg_filter_passes(settings->filter, function->name);
-    bool syncs = settings->sync && cg_starts_work(function);
+    bool syncs = settings->sync && cg_needs_sync(function);
     atomic_fetch_or(&cg_attention[cg_function_index(function)],
                     (logged ? CG_ATTEND_LOG : 0) | (syncs ? CG_ATTEND_SYNC : 0) | CG_ATTEND_FIRST);
 }
@@ -70,8 +70,9 @@ CG_COLD static void attend_before(struct cg_frame *frame, unsigned attention)
         cg_guard(frame);
     if (attention & CG_ATTEND_FIRST)
         cg_note_first_call(function, frame->real);
-    if (attention & CG_ATTEND_SYNC)
-        cg_sync(frame, false);
+    frame->synced = attention & CG_ATTEND_SYNC;
+    if (frame->synced)
+        cg_sync_before(frame);
     if (attention & CG_ATTEND_LOG && function->effect == CG_EFFECT_DESTROYS) {
         struct cg_buffer heap = {.grows = true};
         frame->before = cg_capture(&heap, function, frame->words, CG_CAPTURE_SUCCESS);
@@ -142,8 +143,8 @@ CG_COLD void cg_attend_result(struct cg_frame *frame, cg_word result)
         cg_held_supersede(function);
     if (attention & CG_ATTEND_LOG || failed)
         examine(frame, result, attention & CG_ATTEND_LOG, failed);
-    if (attention & CG_ATTEND_SYNC && status == CG_STATUS_OK)
-        cg_sync(frame, true);
+    if (frame->synced)
+        cg_sync_after(frame, status == CG_STATUS_OK);
     if (frame->guarded)
         cg_signals_return();
     free(frame->before);

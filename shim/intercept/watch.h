@@ -13,7 +13,8 @@ struct cg_frame {
     struct cg_call *before; /* A snapshot on the heap, for a call that destroys what it shows. */
     uint64_t launches;      /* For a call that waits: how many there had been before it. */
     bool returned;          /* We are dealing with its result. */
-    bool guarded;           /* An abort or a crash inside this call will be explained. */
+    bool synced;
+    bool guarded; /* An abort or a crash inside this call will be explained. */
 };
 
 /* Why a function's calls need attention, a bit for each reason. */

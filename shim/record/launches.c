@@ -30,6 +30,7 @@ static struct {
 static _Atomic cg_word capturing[CAPTURES];
 static atomic_int captures;
 static CG_THREAD_LOCAL int device;
+static CG_THREAD_LOCAL uint64_t own_launches;
 
 static uint16_t tag_of(cg_word address)
 {
@@ -42,6 +43,11 @@ static uint16_t stream_tag(cg_word stream)
     if (stream > STREAM_PER_THREAD)
         return tag_of(stream);
     return tag_of((stream == STREAM_PER_THREAD ? (uintptr_t)&device : 1) + (unsigned)device);
+}
+
+uint64_t cg_own_launches(void)
+{
+    return own_launches;
 }
 
 void cg_set_device(int chosen)
@@ -103,6 +109,7 @@ void cg_note_launch(const struct cg_function *function, const cg_word *words)
     cg_word stream = function->duty == CG_DUTY_LAUNCHES_BY_CONFIG && words[0]
                          ? cg_named_stream(function, *(const cg_word *)(words[0] + CONFIG_STREAM))
                          : cg_stream_of(function, words);
+    own_launches++;
     if (is_captured(stream))
         return;
     uint64_t number = atomic_fetch_add_explicit(&cg_launch_count, 1, memory_order_relaxed);

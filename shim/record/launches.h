@@ -16,6 +16,9 @@ struct cg_launch {
 
 extern __attribute__((visibility("hidden"))) _Atomic uint64_t cg_launch_count;
 
+/* How many of them this thread has made. */
+uint64_t cg_own_launches(void);
+
 void cg_set_device(int device);
 /* As this thread last set it through the runtime. */
 int cg_current_device(void);

@@ -6,6 +6,7 @@
 #include "support/lock.h"
 
 #define MOST_OPEN 16
+#define ROUNDING ((int64_t)20 << 20) /* The most that PyTorch's allocator adds to a request. */
 
 /* Not in thread storage: backward passes search on threads of their own, and the main thread has
  * to explain the exception. */
@@ -121,13 +122,15 @@ bool cg_is_plan(cg_word descriptor)
     return plan;
 }
 
-void cg_search_built(void)
+void cg_search_note(int built, int64_t workspace)
 {
     if (!cg_lock(&lock))
         return;
     struct slot *slot = own_slot();
-    if (slot)
-        slot->search.built++;
+    if (slot) {
+        slot->search.built += built;
+        slot->search.wanted = workspace > slot->search.wanted ? workspace : slot->search.wanted;
+    }
     cg_unlock(&lock);
 }
 
@@ -151,9 +154,12 @@ bool cg_search_fail(const struct cg_call *call, int status)
     if (!cg_is_searching || !cg_lock(&lock))
         return false;
     struct slot *slot = own_slot();
-    bool belongs = slot && (allocates ? slot->search.built > 0 : slot->shape == shape);
+    int64_t size = allocates ? cg_integer(call, "size") : 0;
+    bool belongs = slot && (allocates ? slot->search.wanted && size > 0 &&
+                                            size - ROUNDING <= slot->search.wanted
+                                      : slot->shape == shape);
     if (belongs) {
-        int64_t size = allocates ? cg_integer(call, "size") : 0, *least = &slot->search.workspace;
+        int64_t *least = &slot->search.workspace;
         if (size && (!*least || size < *least))
             *least = size;
         tally(&slot->search, function, status);

@@ -16,6 +16,7 @@ struct cg_search {
     int queries;       /* Zero if no search is open. */
     int offered;       /* Configurations, over all queries. */
     int built;         /* Plans. */
+    int64_t wanted;    /* The largest workspace that a plan has asked for. */
     int64_t workspace; /* The smallest allocation that was refused, or zero. */
     struct cg_attempt attempts[CG_MOST_ATTEMPTS];
     int attempt_count;
@@ -24,15 +25,16 @@ struct cg_search {
 extern __attribute__((visibility("hidden"))) CG_THREAD_LOCAL bool cg_is_searching;
 
 #define CG_ATTR_ENGINEHEUR_RESULTS 202
+#define CG_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE 402
 
-/* After a cudnnBackendGetAttribute of that attribute has succeeded. Returns how many
+/* After a cudnnBackendGetAttribute of ENGINEHEUR_RESULTS has succeeded. Returns how many
  * configurations it offered, or -1 if it does not say. */
 int64_t cg_search_offer(const struct cg_function *function, const cg_word *words);
 
 bool cg_is_plan(cg_word descriptor);
 
-/* After a plan has been finalized. */
-void cg_search_built(void);
+/* Counts plans that have been finalized, and notes a workspace that one asks for. */
+void cg_search_note(int built, int64_t workspace);
 
 /* Tallies a failure if it is a step of this thread's search, and says whether it is. */
 bool cg_search_fail(const struct cg_call *call, int status);

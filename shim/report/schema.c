@@ -1,5 +1,7 @@
 #include "report/schema.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): members, some of them
+// pointers.
 /* Each list sets OWNER to its struct. */
 #define AT(member) ((OWNER *)0)->member
 #define NAMED(key, member, field_kind, ...)                                                        \
@@ -100,9 +102,16 @@ static const struct cg_field install[] = {
 
 #define OWNER struct cg_process
 static const struct cg_field process[] = {
-    FIELD(forked, BOOL),  FIELD(has_forked, BOOL),        FIELD(started_by, TEXT),
-    FIELD(syncs, BOOL),   FIELD(processes_here, INTEGER), FIELD(unwatched, TEXT),
-    FIELD(held, INTEGER), FIELD(errors, INTEGER),         {0},
+    FIELD(forked, BOOL),
+    FIELD(has_forked, BOOL),
+    FIELD(started_by, TEXT),
+    FIELD(syncs, BOOL),
+    FIELD(processes_here, INTEGER),
+    FIELD(unwatched, TEXT),
+    FIELD(held, INTEGER),
+    FIELD(survived, TEXT),
+    FIELD(errors, INTEGER),
+    {0},
 };
 #undef OWNER
 
@@ -181,6 +190,7 @@ static const struct cg_field suspects[] = {
     ARRAY("list", list, count, OBJECT, suspect),
     FIELD(launches, INTEGER),
     FIELD(more, BOOL),
+    FIELD(starts_with_call, BOOL),
     {0},
 };
 #undef OWNER
@@ -249,6 +259,7 @@ const struct cg_field cg_case_fields[] = {
     FACT(devices_restricted, BOOL, .capacity = 0),
     FACT(visible_devices, TEXT, .capacity = 0),
     FACT(jit_disabled, BOOL, .capacity = 0),
+    FACT(launch_blocking, BOOL, .capacity = 0),
     FACT(process, OBJECT, .members = process),
     FACT(moment, OBJECT, .members = moment),
     FACT(device, OBJECT, .members = device),
@@ -265,6 +276,8 @@ const struct cg_field cg_case_fields[] = {
     ARRAY("stack", report.stack.frames, report.stack.count, OBJECT, frame),
     {0},
 };
+
+// NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression)
 
 const char *cg_kind_name(int kind)
 {

@@ -16,6 +16,7 @@ HEALTHY = """
     rt.GetDeviceProperties(ctypes.create_string_buffer(4096), 9); rt.GetLastError()
     must(rt.DeviceSynchronize())
 """
+TOO_MUCH = "rt.Malloc(byref(c_void_p()), c_size_t(2**40))"
 NO_PLAN = "search(convolution())\n"
 
 
@@ -86,6 +87,26 @@ def test_a_failure_that_the_program_survived_is_not_blamed(job):
     result = job("lib.tensor(0, 1, 1, 1); None.module", text=True)
     assert result.err.count("error[bad-param]") == 1
     assert "note[no-cuda-failure]" in result.err
+
+
+@pytest.mark.parametrize("ending", ["sys.exit(1)", "assert False"])
+def test_a_thread_that_works_on_has_got_over_its_failure(job, ending):
+    finding = job(f"handle(); {TOO_MUCH}; must(softmax()); {ending}").finding("no-cuda-failure")
+    assert "went on after cudaMalloc -> cudaErrorMemoryAllocation" in finding["evidence"][0]
+
+
+def test_a_slow_clean_up_leaves_a_note(job):
+    finding = job(f"{TOO_MUCH}; import time; time.sleep(2.1); sys.exit(1)").finding("out-of-memory")
+    assert finding["severity"] == "note"
+
+
+def test_an_exception_that_is_raised_while_handling_another(job):
+    code = f"""
+        {TOO_MUCH}
+        try: raise RuntimeError("CUDA out of memory")
+        except RuntimeError: raise ValueError("training failed")
+    """
+    assert job(code).finding("out-of-memory")["confidence"] == "proven"
 
 
 def test_a_notebook_asks_and_gets_one_finding_for_a_search(job):

@@ -57,6 +57,33 @@ def test_sync_pins_the_kernel_and_changes_no_status(launches):
     assert (result.status, result.out) == (1, "error 710\n")
 
 
+def test_a_blocking_launch_is_its_own_culprit(launches):
+    result = launches("first second third", "--fault 2", env={"CUDA_LAUNCH_BLOCKING": "1"})
+    assert result.finding("earlier-kernel-fault")["summary"].startswith(f"the kernel {SECOND} ")
+
+
+def test_a_fault_met_from_another_device_keeps_its_suspect(launches):
+    result = launches("first device=1 wait-stream", "--gpus 2 --fault 1")
+    assert suspects(result.finding("earlier-kernel-fault")) == [FIRST]
+
+
+def test_sync_spoils_no_capture_of_another_thread(job):
+    code = """
+        import threading
+        must(convolve())
+        stream, done = c_void_p(), []
+        rt.StreamCreateWithFlags(byref(stream), 1)
+        def work():
+            while not done:
+                must(softmax())
+        worker = threading.Thread(target=work); worker.start()
+        end = lambda: rt.StreamEndCapture(stream, byref(c_void_p()))
+        done.append({rt.StreamBeginCapture(stream, 1) or end() for _ in range(20000)})
+        worker.join(); print(done)
+    """
+    assert job(code, env={"CUDNNGUARD_SYNC": "1"}).out == "[{0}]\n"
+
+
 def test_sync_leaves_a_capture_alone(launches):
     result = launches(
         "stream=1 first capture second third replay wait", env={"CUDNNGUARD_SYNC": "1"}
@@ -170,6 +197,12 @@ def test_cudnn_is_judged_module_by_module(job):
     assert "CUDA 11.1 or later" in finding["fixes"][0]
 
 
+def test_a_server_learns_at_once_that_its_cudnn_cannot_run_unless_it_is_searching(job):
+    assert job("convolve()", "--gpu sm_86", "7.6.5").codes == ["arch-too-new"]
+    search = "lib.GetConvolutionForwardAlgorithmMaxCount(handle(), out()); convolve()"
+    assert job(search, "--gpu sm_86", "7.6.5").codes == []
+
+
 def test_no_fix_asks_for_what_the_driver_cannot_run(job):
     finding = job(CONVOLVE, "--gpu sm_120 --driver 11.8", "8.2.1").finding("arch-too-new")
     assert finding["fixes"][0].startswith("have the driver updated")
@@ -219,9 +252,14 @@ def test_an_unexplained_failure_lists_what_was_ruled_out(job):
             "proven",
             "200.0 MiB was asked for, and 124.0 MiB of 1.0 GiB is free",
         ),
+        ("workspaces(convolution()); malloc(2**35)", "proven", "ran out: 32.0 GiB was asked for"),
         ("malloc(2**62)", "proven", "4.0 EiB was asked for"),
         ("leave_free(8 * MIB); handle()", "likely", "only 8.0 MiB of 1.0 GiB is free"),
-        ("handle(); leave_free(0); must(search(convolution()))", "proven", "need a workspace of"),
+        (
+            "handle(); leave_free(0); must(search(convolution()))",
+            "proven",
+            "in the search for a cuDNN plan",
+        ),
     ],
 )
 def test_memory_runs_out_whatever_the_status_says(job, code, confidence, words):

@@ -18,7 +18,7 @@ static void fails(const char *node, const char *name, int status)
 static bool is_routine(const char *node, const char *name, int status)
 {
     fails(node, name, status);
-    return cg_is_routine(&facts.failure, &finding);
+    return cg_is_routine(&facts, &finding);
 }
 
 TEST(probes_and_searches_are_routine)

@@ -2,7 +2,7 @@
  *
  *   first, second, third      launch that kernel       stream=N     use stream 0 or 1 from now on
  *   grid=X,Y,Z  block=X,Y,Z   shared=N  opt-in=N       by-config    launch `first` that way
- *   wait  wait-stream  record  wait-event  copy        capture  replay
+ *   wait  wait-stream  record  wait-event  copy        capture  replay     device=N
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +55,8 @@ int main(int count, char **arguments)
         sscanf(*it, "stream=%d", &on);
         if (sscanf(*it, "opt-in=%d", &number) == 1)
             check(cudaFuncSetAttribute(first, cudaFuncAttributeMaxDynamicSharedMemorySize, number));
+        if (sscanf(*it, "device=%d", &number) == 1)
+            check(cudaSetDevice(number));
         if (is("first"))
             first<<<grid, block, shared, streams[on]>>>(values);
         if (is("second"))
