@@ -8,9 +8,12 @@ import harness
 import pytest
 from stacks import STACKS, UnavailableError
 
+# Their tests are slow, even where they are installed.
+FRAMEWORKS = ("torch", "wheels", "paddle")
+
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="get the large stacks, and test PyTorch")
+    parser.addoption("--full", action="store_true", help="get the large stacks, and the frameworks")
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +24,7 @@ def stack(request):
 
     def get(name):
         wanted = STACKS[name]
-        if not full and (name == "torch" or (wanted.large and not wanted.installed)):
+        if not full and (name in FRAMEWORKS or (wanted.large and not wanted.installed)):
             pytest.skip(f"the stack {name} is large: run tools/check --full")
         if name not in failures and not wanted.installed:
             try:
@@ -80,7 +83,7 @@ def stub(stack, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def job(release):
-    """Runs Python code with the helpers of clients/jobs.py; on the simulated GPU, unless `options` is None."""
+    """Runs Python code with clients/jobs.py; on the simulated GPU, unless `options` is None."""
     runtimes = {"7.6.5": "10.2", "8.2.1": "11.2", "9.19.0": "13.0", "9.29.0": "13.5"}
 
     def run(code, options="", cudnn="9.19.0", runtime=None, env=None, **more):

@@ -13,8 +13,10 @@ HEALTHY = """
     convolve(algo=3); must(convolve())
     event = c_void_p(); rt.EventCreate(byref(event)); launch_unseen(); rt.EventRecord(event, None)
     assert rt.EventQuery(event) == 600
-    rt.GetDeviceProperties(ctypes.create_string_buffer(4096), 9); rt.GetLastError(); must(rt.DeviceSynchronize())
+    rt.GetDeviceProperties(ctypes.create_string_buffer(4096), 9); rt.GetLastError()
+    must(rt.DeviceSynchronize())
 """
+TOO_MUCH = "rt.Malloc(byref(c_void_p()), c_size_t(2**40))"
 NO_PLAN = "search(convolution())\n"
 
 
@@ -87,6 +89,26 @@ def test_a_failure_that_the_program_survived_is_not_blamed(job):
     assert "note[no-cuda-failure]" in result.err
 
 
+@pytest.mark.parametrize("ending", ["sys.exit(1)", "assert False"])
+def test_a_thread_that_works_on_has_got_over_its_failure(job, ending):
+    finding = job(f"handle(); {TOO_MUCH}; must(softmax()); {ending}").finding("no-cuda-failure")
+    assert "went on after cudaMalloc -> cudaErrorMemoryAllocation" in finding["evidence"][0]
+
+
+def test_a_slow_clean_up_leaves_a_note(job):
+    finding = job(f"{TOO_MUCH}; import time; time.sleep(2.1); sys.exit(1)").finding("out-of-memory")
+    assert finding["severity"] == "note"
+
+
+def test_an_exception_that_is_raised_while_handling_another(job):
+    code = f"""
+        {TOO_MUCH}
+        try: raise RuntimeError("CUDA out of memory")
+        except RuntimeError: raise ValueError("training failed")
+    """
+    assert job(code).finding("out-of-memory")["confidence"] == "proven"
+
+
 def test_a_notebook_asks_and_gets_one_finding_for_a_search(job):
     result = job(
         "handle(); leave_free(0); search(convolution()); print(explain(), explain())",
@@ -107,7 +129,8 @@ def test_a_notebook_asks_and_gets_one_finding_for_a_search(job):
 def test_a_failure_on_another_thread(job):
     code = """
         import threading
-        worker = threading.Thread(target=lambda: search(convolution())); worker.start(); worker.join()
+        worker = threading.Thread(target=lambda: search(convolution()))
+        worker.start(); worker.join()
         raise RuntimeError("FIND was unable to find an engine")
     """
     assert job(code, "--no-engines").codes == ["no-engine"]
@@ -123,7 +146,10 @@ def test_a_crash_inside_a_call_names_the_argument(job, handler):
 
 
 def test_a_crash_inside_a_call_comes_with_what_was_held(job):
-    code = "rt.Malloc(byref(c_void_p()), c_size_t(2**40)); lib.GetTensorSizeInBytes(c_void_p(-8192), out())"
+    code = """
+        rt.Malloc(byref(c_void_p()), c_size_t(2**40))
+        lib.GetTensorSizeInBytes(c_void_p(-8192), out())
+    """
     result = job(code)
     assert (result.status, result.codes[0], len(result.codes)) == (
         -signal.SIGSEGV,
