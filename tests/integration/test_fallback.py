@@ -1,0 +1,173 @@
+"""When the fallback takes a call over, when it declines, and what it says."""
+
+import json
+import sys
+import textwrap
+
+import harness
+import pytest
+
+FIX = "keep running on slower kernels: CUDNNGUARD_FALLBACK=on"
+FAILS = "--fail cudnnConvolutionForward=EXECUTION_FAILED"
+NO_HANDLE = "--fail cudnnCreate=INTERNAL_ERROR"
+
+
+@pytest.fixture
+def script(release):
+    """Runs Python code, with `it` from clients/fallback_calls.py."""
+
+    def run(code, options="", fallback="on", cudnn="9.19.0", **more):
+        prelude = "from ctypes import *\nfrom dnn import *\nfrom fallback_calls import *\n"
+        prelude += f"from sim_gpu import *\ngpu = Gpu({str(release('13.0').path)!r})\n"
+        prelude += f"lib = Library({str(release(cudnn).path)!r}); it = Calls(lib, gpu.rt)\n"
+        command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
+        return harness.simulated(command, options, {"CUDNNGUARD_FALLBACK": fallback}, **more)
+
+    return run
+
+
+EXPLAIN = "\nCDLL(None).cudnnguard_explain()"
+
+
+@pytest.mark.parametrize("cudnn", harness.CUDNN_MAJORS)
+@pytest.mark.parametrize("options", [FAILS, NO_HANDLE])
+def test_a_failed_call_is_computed_announced_once_and_counted(script, cudnn, options):
+    code = """
+        print(it.convolve(), it.convolve(), it.download(it.y, 2))
+        count = CDLL(None).cudnnguard_fallback_count
+        print(count(b"conv"), count(b"rnn"), count(None))
+        raise KeyError
+    """
+    result = script(code, f"--gpu sm_75 {options}", cudnn=cudnn)
+    assert result.out == "0 0 [12.0, 23.0]\n2 0 2\n", result.err
+    (entry,) = result.entries("fallback")
+    assert (entry["op"], entry["function"]) == ("conv", "cudnnConvolutionForward")
+    assert entry["reason"].startswith(options.split()[1].replace("=", " failed with CUDNN_STATUS_"))
+    assert result.entries("fallback-summary")[0]["calls"] == {"conv": 2}
+    assert result.codes == ["no-cuda-failure"]
+
+
+def test_the_announcement_gives_the_diagnosis(script):
+    result = script("it.convolve()", "--gpu sm_86", cudnn="7.6.5", text=True)
+    headline, because, summary = result.err.splitlines()
+    assert headline.startswith("cudnnguard: fallback[conv]: cudnnConvolutionForward")
+    assert "slower" in headline and "sm_86" in because and summary.endswith("conv 1")
+
+
+def test_a_hidden_failure_leaves_no_error_text(script):
+    code = """
+        text = create_string_buffer(99)
+        status = it.convolve()
+        lib.GetLastErrorString(text, c_size_t(99))
+        print(status, text.value)
+    """
+    assert script(code, "--gpu sm_70").out == "0 b''\n"
+
+
+@pytest.mark.parametrize(
+    ("fallback", "taken"),
+    [("on", []), (" Force : Conv, add", ["conv"]), ("force:pool", []), ("no", [])],
+)
+def test_only_force_displaces_a_healthy_cudnn(script, fallback, taken):
+    result = script("print(it.convolve())", fallback=fallback)
+    assert (result.out, [it["op"] for it in result.entries("fallback")]) == ("0\n", taken)
+    assert not result.entries("warning")
+
+
+@pytest.mark.parametrize("value", ["maybe", "on:", "on:conv,attention", "off:conv"])
+def test_a_bad_value_warns_and_leaves_it_off(script, value):
+    result = script("print(it.convolve())", FAILS, value)
+    assert result.out == "5000\n"
+    assert "on:conv,batchnorm" in result.entries("warning")[0]["message"]
+
+
+@pytest.mark.parametrize(("call", "offered"), [("", True), ("beta=1", False), ("outputs=3", False)])
+def test_a_finding_offers_it_only_where_it_would_help(script, call, offered):
+    (finding,) = script(f"it.convolve({call})" + EXPLAIN, FAILS, "off").entries("finding")
+    assert (FIX in finding["fixes"]) == offered
+
+
+FAULT = "x = lib.tensor(1, 1, 1, 3), it.upload(1, 2, 3); it.upload = lambda *_: x[1]; gpu.launch()"
+REFUSALS = {
+    "fault": ("--fault 1", "on", f"{FAULT}; print(it.convolve(x=x))", 5000, "context is broken"),
+    "shapes": ("", "on", "print(it.convolve(outputs=3))", 3000, ""),
+    "forced shapes": ("", "force", "print(it.convolve(outputs=3))", 3000, ""),
+    "not listed": (FAILS, "on:rnn", "print(it.convolve())", 5000, "not in the list"),
+    "no handle": (NO_HANDLE, "on:rnn", "print(it.convolve())", 4000, "not in the list"),
+    "beta": (FAILS, "on", "print(it.convolve(beta=1))", 5000, "overwritten"),
+    "in place": (
+        "--fail cudnnActivationForward=EXECUTION_FAILED",
+        "on",
+        "print(it.relu(in_place=True))",
+        5000,
+        "overwritten",
+    ),
+    "workspace": ("", "on", "print(it.convolve(algorithm=1))", 2000, "workspace"),
+    "algorithm": ("", "on", "print(it.convolve(algorithm=6))", 3000, "another algorithm"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_a_refusal_keeps_cudnns_status_and_says_why(script, case):
+    options, fallback, code, status, why = REFUSALS[case]
+    result = script(code + EXPLAIN, options, fallback)
+    assert (result.out, result.entries("fallback")) == (f"{status}\n", []), result.err
+    (finding,) = result.entries("finding")
+    (line,) = [it for it in finding["evidence"] if it.startswith("the fallback declined: ")]
+    assert why in line
+
+
+@pytest.mark.parametrize(
+    ("options", "before"),
+    [("--fail cudnnConvolutionForward=NOT_SUPPORTED", ""), (FAILS, "it.convolve()")],
+)
+def test_an_output_is_read_if_cudnn_cannot_have_touched_it(script, options, before):
+    result = script(f"{before}\nprint(it.convolve(beta=1), it.download(it.y, 2))", options)
+    assert result.out == "0 [112.0, 123.0]\n", result.err
+
+
+def test_a_tensor_beyond_the_limit_is_computed_but_never_shown_to_cudnn(script):
+    code = """
+        x, y, dims = lib.tensor(1, 1, 1, 3), lib.tensor(3, 1, 1, 1), out()
+        print(lib.SetTensor4dDescriptorEx(x, FLOAT, 3, 1, 1, 1, 1 << 30, 1, 1, 1))
+        lib.GetConvolutionNdForwardOutputDim(lib.convolution(), x, lib.filter(5, 1, 1, 1), 4, dims)
+        data, result = gpu.malloc(9 << 30), it.upload(0, 0, 0)
+        gpu.rt.cudaMemcpy(c_void_p(data.value + (8 << 30)), scale(7), c_size_t(4), TO_DEVICE)
+        print(dims[:4], lib.AddTensor(it.handle, scale(1), x, data, scale(0), y, result))
+        print(it.download(result, 3)[2], lib.ScaleTensor(it.handle, x, data, scale(2)))
+        lib.SetTensor4dDescriptor(x, NCHW, FLOAT, 1, 1, 1, 1)
+        print(lib.ScaleTensor(it.handle, x, data, scale(2)))
+    """
+    result = script(code)
+    assert result.out == "0\n[3, 5, 1, 1] 0\n7.0 3000\n0\n", result.err
+
+
+def test_a_backward_pass_runs_on_the_side_that_filled_its_reserve(script):
+    code = """
+        forward, backward = it.network()
+        ours, theirs, moved = (gpu.malloc(it.reserve.value) for _ in range(3))
+        print(forward(theirs), forward(ours), backward(ours), backward(theirs), backward(moved))
+    """
+    options = "--fail cudnnRNNForward=EXECUTION_FAILED@2"
+    result = script(code, f"{options} --fail cudnnRNNBackwardData_v8=INTERNAL_ERROR")
+    assert result.out == "0 0 0 4000 3000\n", result.err
+    assert "cuDNN ran the forward pass" in json.dumps(result.entries("finding"))
+    assert result.entries("fallback-summary")[0]["calls"] == {"rnn": 2}
+
+
+def test_an_empty_sequence_passes_where_cudnn_refuses_it(script):
+    code = """
+        for lengths in ([2, 0], [3, 0]):
+            print(lib.SetRNNDataDescriptor(lib.new("RNNData"), FLOAT, 0, 2, 2, 1, lengths, None))
+    """
+    assert script(code, "--gpu sm_75", cudnn="7.6.5").out == "0\n3\n"
+
+
+def test_the_batch_norm_example_gets_past_its_error(compiler, release):
+    source = harness.ROOT / "examples" / "batch_norm_epsilon.c"
+    program = compiler.build(source, *release("7.6.5").flags, *release("10.2").flags)
+    options = "--gpu sm_70 --cudnn-version 7.3.1"
+    assert FIX in harness.simulated([program], options).error("cudnn-too-old")["fixes"]
+    result = harness.simulated([program], options, {"CUDNNGUARD_FALLBACK": "on"})
+    assert (result.status, result.out.splitlines()[-1], result.codes) == (0, "step 2", [])
+    assert "epsilon" in result.entries("fallback")[0]["reason"]

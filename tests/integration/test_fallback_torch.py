@@ -1,0 +1,82 @@
+"""The fallback's results against PyTorch on the CPU. The simulated cuDNN computes nothing, so a
+result that matches is the fallback's."""
+
+import harness
+import pytest
+
+CONVOLUTIONS = ["conv", "transposed", "benchmark"]
+LAYERS = [*CONVOLUTIONS, "fused", "captured", "batchnorm", "lstm", "gru", "dropout"]
+OPERATIONS = ["conv", "batchnorm", "rnn", "pool", "softmax", "activation", "add"]
+
+
+@pytest.fixture
+def torch(stack):
+    def run(client, arguments, options, fallback="on", **env):
+        command = [stack("torch").root / "bin" / "python", harness.CLIENTS / client, *arguments]
+        return harness.simulated(command, options, {"CUDNNGUARD_FALLBACK": fallback, **env})
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("options", "fallback", "layers", "env"),
+    [
+        ("--fail cudnnCreate=INTERNAL_ERROR", "on", LAYERS, {}),
+        ("", "force", LAYERS, {}),
+        ("--no-engines", "on", [*CONVOLUTIONS, "fused"], {}),
+        (
+            "--fail cudnnBackendExecute=EXECUTION_FAILED --fail cudnnRNNForward=EXECUTION_FAILED "
+            "--fail cudnnBatchNormalizationForwardTrainingEx=EXECUTION_FAILED "
+            "--fail cudnnBatchNormalizationBackwardEx=EXECUTION_FAILED",
+            "on",
+            LAYERS,
+            {},
+        ),
+        ("--fail cudnnCreate=INTERNAL_ERROR", "on", CONVOLUTIONS, {"TORCH_CUDNN_V8_API_DISABLED": 1}),
+    ],
+    ids=["no handle", "force", "no engines", "every run fails", "legacy"],
+)
+def test_pytorch_matches_the_cpu(torch, options, fallback, layers, env):
+    result = torch("fallback_torch.py", layers, options, fallback, **env)
+    assert (result.status, result.out.split(), result.codes) == (0, layers, []), result.err
+
+
+def test_a_cached_plan_that_fails_is_taken_over(torch):
+    result = torch("fallback_torch.py", ["captured"], "--fail cudnnBackendExecute=INTERNAL_ERROR@2")
+    assert result.out == "captured\n", result.err
+    assert result.entries("fallback-summary")[0]["calls"] == {"conv": 1}
+
+
+def test_a_healthy_cudnn_keeps_all_the_work(torch):
+    workloads = ["model", "benchmark", "recurrent", "attention", "graph"]
+    result = torch("sim_torch.py", workloads, "--gpus 2")
+    assert (result.out, result.log) == ("".join(f"{it} ok\n" for it in workloads), []), result.err
+
+
+def test_attention_is_explained_and_declined(torch):
+    result = torch("fallback_torch.py", ["attention"], "--no-engines")
+    assert "the fallback declined: it does not compute attention" in harness.words_of(
+        result.error("no-engine")
+    )
+
+
+@pytest.mark.parametrize(
+    ("cudnn", "options", "fallback"),
+    [
+        ("7.6.5", "--fail cudnnCreate=INTERNAL_ERROR", "on"),
+        ("7.6.5", "--gpu sm_75", "force"),
+        ("8.2.1", "", "force"),
+        ("9.19.0", "--fail cudnnCreate=NOT_INITIALIZED", "on"),
+    ],
+)
+def test_each_majors_calls_match_the_cpu(torch, release, cudnn, options, fallback):
+    names = [*OPERATIONS, "algorithms"]
+    result = torch("fallback_api.py", [release(cudnn).path, *names], options, fallback)
+    assert (result.status, result.out.split()) == (0, names), result.err
+    assert [it["op"] for it in result.entries("fallback")] == OPERATIONS
+
+
+def test_the_example_learns_with_no_convolution_from_cudnn(torch):
+    result = torch(harness.ROOT / "examples" / "keep_training.py", [], "--no-engines")
+    losses = [float(line.split()[-1]) for line in result.out.splitlines()]
+    assert result.status == 0 and losses[-1] < losses[0] / 2, result.err
