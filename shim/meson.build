@@ -16,6 +16,9 @@ generated = custom_target(
 api_sizes = generated[0]
 exports = generated[3]
 
+subdir('fallback/kernels')
+subdir('fallback/launch')
+
 # Everything but interception, which the command and the tests share with the shim.
 core = declare_dependency(
   sources: api_sizes,
@@ -25,6 +28,7 @@ core = declare_dependency(
     'core',
     api_sizes,
     generated[1],
+    launch_sources,
     'api/api.c',
     'diagnose/advice.c',
     'diagnose/architecture.c',

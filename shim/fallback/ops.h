@@ -89,7 +89,7 @@ struct cg_op_activate {
     struct cg_op_activation activation;
     struct cg_op_blend blend;
     struct cg_op_tensor x, y;
-    /* Backward only. It reads x for swish and otherwise y, so it may follow a forward in place. */
+    /* Backward only. Only swish needs x, so the others may follow a forward in place. */
     struct cg_op_tensor dy, dx;
 };
 

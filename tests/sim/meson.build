@@ -90,8 +90,10 @@ sim_wrappers = static_library(
 sim_library = shared_library(
   'gpusim',
   'core/call.c',
+  'core/fiber.c',
   'core/objects.c',
   'core/real.c',
+  'cuda/grid.c',
   sim_handlers,
   sim_generated[0],
   c_args: sim_args,
@@ -104,6 +106,8 @@ sim_library = shared_library(
   link_depends: sim_generated[4],
   override_options: sim_options,
 )
+
+subdir('kernels')
 
 # Only the driver's names. Its state is in the library above.
 shared_library(

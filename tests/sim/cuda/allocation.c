@@ -205,7 +205,7 @@ int sim_cudaPointerGetAttributes_in10(struct pointer_attributes_10 *attributes, 
 
 int sim_cuPointerGetAttribute(void *value, int attribute, const void *address)
 {
-    enum { CONTEXT = 1, TYPE, DEVICE_POINTER, HOST_POINTER, IS_MANAGED = 8, ORDINAL };
+    enum { CONTEXT = 1, TYPE, DEVICE_POINTER, HOST_POINTER, BUFFER_ID = 7, IS_MANAGED, ORDINAL };
     TRY(driver_ready());
     struct pointer_attributes it = attributes_of(address);
     if (!value || !it.type || (attribute == HOST_POINTER && !it.on_host))
@@ -216,6 +216,8 @@ int sim_cuPointerGetAttribute(void *value, int attribute, const void *address)
         *(const void **)value = address;
     else if (attribute == TYPE)
         *(int *)value = MIN(it.type, MEMORY_DEVICE);
+    else if (attribute == BUFFER_ID)
+        *(unsigned long long *)value = memory_at(address)->id;
     else if (attribute == IS_MANAGED)
         *(int *)value = it.type == MEMORY_MANAGED;
     else if (attribute == ORDINAL)

@@ -9,7 +9,7 @@ struct context {
     int ordinal;  /* Among the visible devices. */
     int physical; /* Before CUDA_VISIBLE_DEVICES. */
     bool active;
-    unsigned flags, peers;
+    unsigned flags, peers, resets;
     size_t used;
 
     /* The device ends work in the order of submission, and only when someone asks. */

@@ -50,6 +50,7 @@ int sim_cuDevicePrimaryCtxReset(int ordinal)
     memory_release_all(context);
     context->active = false;
     context->peers = 0;
+    context->resets++;
     return 0;
 }
 

@@ -5,15 +5,22 @@
 void graph_add(struct graph *graph, const struct work *work)
 {
     graph->nodes = resized(graph->nodes, graph->count + 1, sizeof *work);
-    graph->nodes[graph->count] = *work;
+    struct work *node = &graph->nodes[graph->count++];
+    *node = *work;
     /* The kernel's module may be unloaded first. */
-    graph->nodes[graph->count++].name = work->name ? strdup(work->name) : NULL;
+    node->name = work->name ? strdup(work->name) : NULL;
+    if (work->grid.code) {
+        size_t size = work->grid.code->parameter_size;
+        node->grid.parameter = memcpy(zeroed(size), work->grid.parameter, size);
+    }
 }
 
 void graph_clear(struct graph *graph)
 {
-    for (size_t i = 0; i < graph->count; i++)
+    for (size_t i = 0; i < graph->count; i++) {
         free((char *)graph->nodes[i].name);
+        free(graph->nodes[i].grid.parameter);
+    }
     free(graph->nodes);
     *graph = (struct graph){0};
 }

@@ -94,7 +94,22 @@ static int check_attribute(const struct launch *launch, const struct launch_attr
     return 0;
 }
 
-static int launch_kernel(const void *handle, const struct launch *launch)
+/* The fallback's kernels have one parameter and one dimension. */
+static int grid_of(const struct kernel *kernel, const struct launch *launch, void **arguments,
+                   struct grid *grid)
+{
+    *grid = (struct grid){kernel->code, launch->grid.sizes[0], launch->block.sizes[0], NULL};
+    if (!kernel->code)
+        return 0;
+    if (!arguments || !*arguments)
+        return ERROR_INVALID_VALUE;
+    if (volume(launch->grid.sizes) != grid->blocks || volume(launch->block.sizes) != grid->threads)
+        return not_simulated("for this kernel in more than one dimension");
+    grid->parameter = *arguments;
+    return 0;
+}
+
+static int launch_with(const void *handle, const struct launch *launch, void **arguments)
 {
     struct kernel *kernel;
     struct context *context;
@@ -113,10 +128,17 @@ static int launch_kernel(const void *handle, const struct launch *launch)
         return ERROR_INVALID_VALUE;
     for (unsigned i = 0; i < launch->attribute_count; i++)
         TRY(check_attribute(launch, &launch->attributes[i]));
-    TRY(stream_submit(stream, &(struct work){WORK_KERNEL, .name = kernel->name}));
+    struct work work = {WORK_KERNEL, .name = kernel->name};
+    TRY(grid_of(kernel, launch, arguments, &work.grid));
+    TRY(stream_submit(stream, &work));
     /* CUDA Programming Guide, "Environment Variables". */
     const char *blocking = getenv("CUDA_LAUNCH_BLOCKING");
     return blocking && !strcmp(blocking, "1") && !stream->capture ? stream_wait(stream) : 0;
+}
+
+static int launch_kernel(const void *handle, const struct launch *launch)
+{
+    return launch_with(handle, launch, NULL);
 }
 
 int sim_cudaLaunchKernel(const void *kernel, struct dim3 grid, struct dim3 block,
@@ -143,7 +165,7 @@ int sim_cuLaunchKernel(const void *kernel, unsigned grid_x, unsigned grid_y, uns
 {
     struct launch launch = {
         {{grid_x, grid_y, grid_z}}, {{block_x, block_y, block_z}}, shared, stream, NULL, 0};
-    return arguments && extra ? ERROR_INVALID_VALUE : launch_kernel(kernel, &launch);
+    return arguments && extra ? ERROR_INVALID_VALUE : launch_with(kernel, &launch, arguments);
 }
 
 int sim_cuLaunchCooperativeKernel(const void *kernel, unsigned grid_x, unsigned grid_y,

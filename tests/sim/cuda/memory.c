@@ -81,6 +81,8 @@ size_t memory_free_bytes(const struct context *context)
 
 static void insert(struct block block)
 {
+    static unsigned long long ids;
+    block.id = ++ids;
     size_t i = position(block.start);
     blocks = resized(blocks, block_count + 1, sizeof *blocks);
     memmove(blocks + i + 1, blocks + i, (block_count++ - i) * sizeof *blocks);
@@ -101,7 +103,7 @@ static char *first_gap(char *arena, size_t size)
 int memory_allocate(struct context *context, enum memory_kind kind, size_t size, unsigned flags,
                     void **address)
 {
-    struct block block = {NULL, size, NULL, kind, context, flags};
+    struct block block = {NULL, size, NULL, kind, context, flags, 0};
     if (kind != MEMORY_DEVICE)
         block.start = map(size, PROT_READ | PROT_WRITE);
     else if (size <= memory_free_bytes(context))
@@ -120,7 +122,7 @@ int memory_register(struct context *context, void *address, size_t size, unsigne
     size_t i = position(address);
     if (i < block_count && (uintptr_t)blocks[i].start < (uintptr_t)address + size)
         return blocks[i].kind == MEMORY_REGISTERED ? ERROR_ALREADY_REGISTERED : ERROR_INVALID_VALUE;
-    insert((struct block){address, size, address, MEMORY_REGISTERED, context, flags});
+    insert((struct block){address, size, address, MEMORY_REGISTERED, context, flags, 0});
     return 0;
 }
 

@@ -13,6 +13,7 @@ struct block {
     enum memory_kind kind;
     struct context *context;
     unsigned flags;
+    unsigned long long id; /* Never used again. */
 };
 
 /* The allocation that holds this address, or NULL. Good until the next one is added or released. */

@@ -12,6 +12,8 @@ struct module {
     int status, sm;
     char *ptx;
     struct kernel *kernels;
+    const struct context *context; /* If the driver loaded it; and that context's `resets` then. */
+    unsigned resets;
 };
 
 struct variable {
@@ -59,6 +61,8 @@ int kernel_load(const void *handle, struct kernel **kernel, struct context **con
     TRY(context_get(context));
     TRY(kernel_find(handle, kernel));
     struct module *module = (*kernel)->module;
+    if (module->context && (module->context != *context || module->resets != (*context)->resets))
+        return ERROR_INVALID_HANDLE;
     if (!module->checked)
         module->status = image_check(module->image, &module->sm);
     module->checked = true;
@@ -155,7 +159,7 @@ int sim_cuModuleLoadData(struct module **module, const void *image)
     TRY(image_check(image, &sm));
     *module = object_new(OBJECT_MODULE, NULL, sizeof **module);
     **module = (struct module){
-        .checked = true, .sm = sm, .ptx = image_is_ptx(image) ? strdup(image) : NULL};
+        .checked = true, .sm = sm, .ptx = image_is_ptx(image) ? strdup(image) : NULL, .context = context, .resets = context->resets};
     return 0;
 }
 
@@ -199,5 +203,6 @@ int sim_cuModuleGetFunction(struct kernel **kernel, struct module *module, const
         if (!strcmp((*kernel)->name, name))
             return 0;
     *kernel = add_kernel(module, NULL, name);
+    (*kernel)->code = module->ptx ? grid_find_code(module->ptx, name) : NULL;
     return 0;
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cuda/context.h"
+#include "cuda/grid.h"
 
 struct kernel {
     struct module *module;
     struct kernel *next;
     const void *stub;            /* The host function, if the runtime registered it. */
     int shared_limits[MAX_GPUS]; /* What it has opted in to, or 0. */
+    const struct host_kernel *code;
     char name[];
 };
 

@@ -83,5 +83,7 @@ bool work_run(struct context *context, const struct work *work)
         return true;
     if (++launches == options()->fault)
         context_fault(context, ERROR_ASSERT, work->name);
+    else if (work->grid.code && launches != options()->hang)
+        context_fault(context, grid_run(&work->grid), work->name);
     return launches != options()->hang;
 }

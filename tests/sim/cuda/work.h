@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/context.h"
+#include "cuda/grid.h"
 
 enum work_kind {
     WORK_NOTHING, /* Also a library's own kernels, which --fault and --hang do not count. */
@@ -16,6 +17,8 @@ struct work {
     enum work_kind kind;
     const char *name; /* The kernel's. */
     int fault;        /* The error that it ends in. */
+
+    struct grid grid;
 
     /* Copies and fills: `height` rows of `width` bytes. */
     const void *to, *from;

@@ -1,0 +1,114 @@
+/* The storage types, and their conversion to and from the computing type. */
+#pragma once
+
+#include "fallback/kernels/params.h"
+
+template <class To, class From> DEVICE To bits_as(From from)
+{
+    static_assert(sizeof(To) == sizeof(From), "sizes differ");
+    To to;
+    __builtin_memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+template <class T> DEVICE T lesser(T a, T b)
+{
+    return b < a ? b : a;
+}
+
+template <class T> DEVICE bool is_nan(T value)
+{
+    return __builtin_isnan(value);
+}
+
+DEVICE float from_half(uint32_t half)
+{
+    uint32_t magnitude = (half & 0x7fff) << 13;
+    /* The product moves the exponent's bias, and normalises a subnormal. */
+    uint32_t bits = magnitude >= 0x0f800000
+                        ? magnitude | 0x7f800000
+                        : bits_as<uint32_t>(bits_as<float>(magnitude) * 0x1p112F);
+    return bits_as<float>(bits | (half & 0x8000) << 16);
+}
+
+DEVICE float from_bfloat16(uint32_t bfloat16)
+{
+    return bits_as<float>(bfloat16 << 16);
+}
+
+/* Drops the low bits, rounding to nearest and ties to even. */
+DEVICE uint32_t round_off(uint32_t bits, int dropped)
+{
+    return (bits + (1U << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped;
+}
+
+DEVICE uint16_t to_half(float value)
+{
+    uint32_t bits = bits_as<uint32_t>(value), magnitude = bits & 0x7fffffff, half;
+    if (magnitude >= 0x47800000)
+        half = is_nan(value) ? 0x7e00 : 0x7c00;
+    else if (magnitude >= 0x38800000)
+        half = round_off(magnitude - 0x38000000, 13);
+    else /* Next to 0.5, a float's last place is that of a subnormal half. */
+        half = bits_as<uint32_t>(bits_as<float>(magnitude) + 0.5F) - 0x3f000000;
+    return (uint16_t)(half | (bits >> 16 & 0x8000));
+}
+
+DEVICE uint16_t to_bfloat16(float value)
+{
+    return (uint16_t)(is_nan(value) ? 0x7fc0 : round_off(bits_as<uint32_t>(value), 16));
+}
+
+template <class Real> DEVICE bool is_narrow(cg_op_type type)
+{
+    return sizeof(Real) == sizeof(float) && type != CG_OP_FLOAT;
+}
+
+DEVICE float widen(cg_op_type type, uint32_t bits)
+{
+    return type == CG_OP_HALF ? from_half(bits) : from_bfloat16(bits);
+}
+
+DEVICE uint16_t narrow(cg_op_type type, float value)
+{
+    return type == CG_OP_HALF ? to_half(value) : to_bfloat16(value);
+}
+
+template <class Real> DEVICE Real load(const cg_operand &operand, int64_t offset)
+{
+    if (is_narrow<Real>(operand.type))
+        return widen(operand.type, element<uint16_t>(operand.data, offset));
+    return element<Real>(operand.data, offset);
+}
+
+template <class Real> DEVICE Real load_or_zero(const cg_operand &operand, int64_t offset)
+{
+    return operand.data ? load<Real>(operand, offset) : 0;
+}
+
+template <class Real> DEVICE void store(const cg_operand &operand, int64_t offset, Real value)
+{
+    if (is_narrow<Real>(operand.type))
+        element<uint16_t>(operand.data, offset) = narrow(operand.type, (float)value);
+    else
+        element<Real>(operand.data, offset) = value;
+}
+
+template <class Real> DEVICE Real scalar(const cg_scalar &it)
+{
+    return sizeof(Real) == sizeof(float) ? (Real)it.narrow : (Real)it.wide;
+}
+
+/* Stores value + beta * old. The old value may be NaN when beta is 0. */
+template <class Real>
+DEVICE void store_onto(const cg_operand &operand, int64_t offset, Real value, Real beta)
+{
+    store(operand, offset, beta == 0 ? value : value + beta * load<Real>(operand, offset));
+}
+
+template <class Real>
+DEVICE void store_blended(const cg_operand &operand, int64_t offset, Real value,
+                          const cg_blend &blend)
+{
+    store_onto(operand, offset, scalar<Real>(blend.alpha) * value, scalar<Real>(blend.beta));
+}

@@ -1,0 +1,37 @@
+/* What we hold in each CUDA context: the kernels and the scratch memory. */
+#pragma once
+
+#include "fallback/kernels/params.h"
+#include "fallback/launch/driver.h"
+
+#include <pthread.h>
+
+#define CG_KERNEL_CONSTANT(name, params) CG_KERNEL_##name,
+enum cg_kernel_id { CG_KERNELS(CG_KERNEL_CONSTANT) CG_KERNEL_COUNT };
+
+/* Never freed, since another thread may be looking at it. */
+struct cg_context {
+    struct cg_context *next;
+    void *handle;
+    pthread_mutex_t lock; /* One for each, so that a slow load holds up no other GPU. */
+
+    /* A context that is reset keeps its handle, but this allocation dies with it. */
+    void *witness;
+    unsigned long long witness_id;
+
+    bool loaded;
+    const char *load_failure;
+    void *kernels[CG_KERNEL_COUNT][2]; /* For float and for double. */
+    struct cg_scratch_block *blocks;
+};
+
+/* The calling thread's context, locked, with the thread's capture mode relaxed. */
+struct cg_visit {
+    struct cg_context *context;
+    struct cg_relaxed relaxed;
+};
+const char *cg_context_enter(struct cg_visit *visit);
+void cg_context_leave(const struct cg_visit *visit);
+
+/* The calling thread's context, with the kernels loaded. */
+const char *cg_context_with_kernels(const struct cg_context **context);

@@ -1,0 +1,114 @@
+#include "fallback/launch/job.h"
+
+#define ALIGNMENT 256
+#define WARP 32
+/* Enough to fill any GPU. It does not depend on the device, so neither does the order of a sum. */
+#define WANTED_BLOCKS 1024
+#define THREAD_SHARE 8 /* The fewest elements that are worth a thread of their own. */
+#define PART_SHARE 32  /* The same for each thread of a further block. */
+
+const char cg_op_interrupted[] = "the driver refused a launch part of the way through";
+
+const char *cg_job_run(void *stream, enum cg_op_type type, cg_job_work *work, const void *op)
+{
+    struct cg_job job = {
+        .stream = stream,
+        .real = type == CG_OP_DOUBLE ? CG_OP_DOUBLE : CG_OP_FLOAT,
+        .planning = true,
+        .memory = ALIGNMENT, /* Not null, which would mean an absent operand. */
+    };
+    uint64_t capture;
+    CG_TRY(cg_context_with_kernels(&job.context));
+    CG_TRY(cg_cu_capture(stream, &capture));
+    job.captured = capture != 0;
+    work(&job, op);
+    CG_TRY(job.failure);
+
+    struct cg_op_scratch scratch = {0};
+    if (job.peak)
+        CG_TRY(cg_op_scratch_take(stream, job.peak, &scratch));
+    job.planning = false;
+    job.memory = (uintptr_t)scratch.data;
+    job.used = 0;
+    work(&job, op);
+    cg_op_scratch_give_back(stream, &scratch);
+    return job.failure;
+}
+
+void *cg_job_bytes(struct cg_job *job, size_t bytes)
+{
+    void *start = (void *)(job->memory + job->used);
+    job->used += (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (job->used > job->peak)
+        job->peak = job->used;
+    return start;
+}
+
+struct cg_operand cg_job_reals(struct cg_job *job, int64_t count)
+{
+    return (struct cg_operand){cg_job_bytes(job, (size_t)count * cg_op_type_size(job->real)),
+                               job->real};
+}
+
+void cg_job_launch(struct cg_job *job, enum cg_kernel_id kernel, int64_t blocks, void *params)
+{
+    if (blocks > INT32_MAX)
+        job->failure = "the operation needs more blocks than a grid holds";
+    if (job->planning || job->failure)
+        return;
+    void *function = job->context->kernels[kernel][job->real == CG_OP_DOUBLE];
+    if (cg_cu.launch(function, (unsigned)blocks, 1, 1, CG_THREADS, 1, 1, 0, job->stream, &params,
+                     NULL) != 0)
+        job->failure = job->launched ? cg_op_interrupted : "the driver refused to launch a kernel";
+    job->launched = true;
+}
+
+void cg_job_map(struct cg_job *job, enum cg_kernel_id kernel, int64_t items, void *params)
+{
+    cg_job_launch(job, kernel, cg_ceiling(items, CG_MAP_ITEMS), params);
+}
+
+/* Returns the blocks that one part of all items takes. */
+static int64_t form_teams(struct cg_reduction *it, int64_t elements)
+{
+    int64_t side_by_side = it->team_is_near ? 1 : cg_clamp(it->kept.count, 1, WARP);
+    int64_t most = cg_clamp(elements / THREAD_SHARE, 1, CG_THREADS / side_by_side);
+    for (it->team_shift = 0; (int64_t)2 << it->team_shift <= most;)
+        it->team_shift++;
+    return cg_ceiling(it->kept.count, CG_THREADS >> it->team_shift);
+}
+
+void cg_job_reduce(struct cg_job *job, enum cg_kernel_id kernel, struct cg_reduction *reduction,
+                   const struct cg_axes *kept, const struct cg_axes *reduced, int lane)
+{
+    struct cg_reduction *it = reduction;
+    *it = (struct cg_reduction){.kept = cg_walk_of(*kept, lane),
+                                .reduced = cg_walk_of(*reduced, lane)};
+    it->team_is_near = cg_walk_waste(&it->reduced, lane) < cg_walk_waste(&it->kept, lane);
+    int64_t blocks = form_teams(it, it->reduced.count);
+    int64_t parts = cg_clamp((it->reduced.count >> it->team_shift) / PART_SHARE, 1,
+                             cg_ceiling(WANTED_BLOCKS, blocks));
+    it->parts = (uint32_t)parts;
+    it->part_size = cg_ceiling(it->reduced.count, parts);
+    if (parts == 1) {
+        cg_job_launch(job, kernel, blocks, it);
+        return;
+    }
+    size_t used = job->used;
+    it->partials = cg_job_bytes(job, (size_t)(it->kept.count * parts) * CG_PARTIAL_BYTES);
+    cg_job_launch(job, kernel, blocks * parts, it);
+    it->merging = it->team_is_near = true;
+    it->parts = 1;
+    it->part_size = parts;
+    cg_job_launch(job, kernel, form_teams(it, parts), it);
+    job->used = used;
+}
+
+void cg_job_convert(struct cg_job *job, struct cg_operand to, struct cg_operand from, int64_t count)
+{
+    struct cg_axes axes = {0};
+    cg_axes_add(&axes, (struct cg_axis){count, {[CG_X] = 1, [CG_Y] = 1}});
+    struct cg_activate_params params = {cg_walk_of(axes, CG_Y), from, to,
+                                        .blend.alpha = cg_scalar_of(1)};
+    cg_job_map(job, CG_KERNEL_activate, count, &params);
+}

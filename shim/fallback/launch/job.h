@@ -1,0 +1,37 @@
+/* One operation's launches. Its work is gone through twice: first to learn what it needs, so that a
+ * refusal comes before any launch, and then in earnest. */
+#pragma once
+
+#include "fallback/launch/axes.h"
+#include "fallback/launch/context.h"
+
+struct cg_job {
+    void *stream;
+    const struct cg_context *context;
+    enum cg_op_type real; /* The computing type: float or double. */
+    bool captured, planning, launched;
+    const char *failure;
+
+    uintptr_t memory;
+    size_t used; /* Set it back to release what came after. */
+    size_t peak;
+};
+
+typedef void cg_job_work(struct cg_job *job, const void *op);
+
+/* `type` is that of any of the operation's tensors. */
+const char *cg_job_run(void *stream, enum cg_op_type type, cg_job_work *work, const void *op);
+
+void *cg_job_bytes(struct cg_job *job, size_t bytes);
+/* Scratch for values of the computing type. */
+struct cg_operand cg_job_reals(struct cg_job *job, int64_t count);
+
+void cg_job_launch(struct cg_job *job, enum cg_kernel_id kernel, int64_t blocks, void *params);
+/* For a kernel that loops with EACH_ITEM. */
+void cg_job_map(struct cg_job *job, enum cg_kernel_id kernel, int64_t items, void *params);
+/* For a kernel that calls `reduce`. It fills in `reduction`, the first member of the parameter.
+ * `lane` is the tensor whose reading counts most. */
+void cg_job_reduce(struct cg_job *job, enum cg_kernel_id kernel, struct cg_reduction *reduction,
+                   const struct cg_axes *kept, const struct cg_axes *reduced, int lane);
+/* Copies packed values from one type to another. An absent source gives zeros. */
+void cg_job_convert(struct cg_job *job, struct cg_operand to, struct cg_operand from, int64_t count);

@@ -1,0 +1,18 @@
+launch_sources = [kernels_source] + files(
+  'activation.c',
+  'axes.c',
+  'context.c',
+  'contraction.c',
+  'conv.c',
+  'driver.c',
+  'job.c',
+  'norm.c',
+  'pool.c',
+  'rnn.c',
+  'rnn_backward.c',
+  'rnn_forward.c',
+  'rnn_sequence.c',
+  'scratch.c',
+  'softmax.c',
+  'tensor.c',
+)
