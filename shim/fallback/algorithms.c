@@ -25,140 +25,140 @@ static const struct pass {
     {"*", "cudnnGetConvolutionForwardWorkspaceSize", 8},
 };
 
-static const struct pass *pass_of(const struct cg_job *job)
+static const struct pass *pass_of(const struct cg_task *task)
 {
     const struct pass *it = passes;
-    while (!cg_is_named(job, it->functions))
+    while (!cg_is_named(task, it->functions))
         it++;
     return it;
 }
 
 /* The query takes the handle and the four descriptors in the order that every call has them. */
-static bool covers(struct cg_job *job, cg_word algorithm, size_t *workspace)
+static bool covers(struct cg_task *task, cg_word algorithm, size_t *workspace)
 {
-    cg_word words[7] = {job->words[0], [5] = algorithm, (uintptr_t)workspace};
-    for (int i = 0, count = 0; i < job->function->param_count && count < 4; i++) {
-        const struct cg_param *param = &cg_params_of(job->function)[i];
+    cg_word words[7] = {task->words[0], [5] = algorithm, (uintptr_t)workspace};
+    for (int i = 0, count = 0; i < task->function->param_count && count < 4; i++) {
+        const struct cg_param *param = &cg_params_of(task->function)[i];
         if (param->type.kind == CG_DESCRIPTOR &&
             !cg_name_fits("zDesc biasDesc activationDesc", param->name))
-            words[++count] = job->words[i];
+            words[++count] = task->words[i];
     }
-    return cg_query(job, pass_of(job)->size_query, words) == 0;
+    return cg_query(task, pass_of(task)->size_query, words) == 0;
 }
 
-static bool any_covers(struct cg_job *job)
+static bool any_covers(struct cg_task *task)
 {
     size_t workspace;
-    for (int i = 0; i < pass_of(job)->algorithms; i++)
-        if (covers(job, (cg_word)i, &workspace))
+    for (int i = 0; i < pass_of(task)->algorithms; i++)
+        if (covers(task, (cg_word)i, &workspace))
             return true;
     return false;
 }
 
-static bool is_turned_down(const struct cg_job *job)
+static bool is_turned_down(const struct cg_task *task)
 {
-    return cg_blames_program(job) ||
-           (job->asked &&
-            cg_classify(job->function, job->refusal.status) == CG_STATUS_NOT_SUPPORTED);
+    return cg_blames_program(task) ||
+           (task->asked &&
+            cg_classify(task->function, task->refusal.status) == CG_STATUS_NOT_SUPPORTED);
 }
 
-static const char *check_algorithm(const struct cg_job *job)
+static const char *check_algorithm(const struct cg_task *task)
 {
-    return cg_word_of(job, "algo") < (cg_word)pass_of(job)->algorithms
+    return cg_word_of(task, "algo") < (cg_word)pass_of(task)->algorithms
                ? NULL
                : "there is no algorithm of that number";
 }
 
-const char *cg_excuse_algorithm(struct cg_job *job)
+const char *cg_excuse_algorithm(struct cg_task *task)
 {
     size_t needed = 0;
-    CG_TRY(check_algorithm(job));
-    if (!is_turned_down(job) || cg_has_made_up_size(CG_CONV))
+    CG_TRY(check_algorithm(task));
+    if (!is_turned_down(task) || cg_has_made_up_size(CG_CONV))
         return NULL;
-    if (!covers(job, cg_word_of(job, "algo"), &needed))
-        return any_covers(job) ? OTHER_ALGORITHM : NULL;
-    size_t given = cg_word_of(job, "workSpace") ? cg_word_of(job, "workSpaceSizeInBytes") : 0;
+    if (!covers(task, cg_word_of(task, "algo"), &needed))
+        return any_covers(task) ? OTHER_ALGORITHM : NULL;
+    size_t given = cg_word_of(task, "workSpace") ? cg_word_of(task, "workSpaceSizeInBytes") : 0;
     return given < needed ? "the workspace is smaller than cuDNN asks for" : NULL;
 }
 
-static const char *could_answer(struct cg_job *job)
+static const char *could_answer(struct cg_task *task)
 {
     struct cg_op_conv conv;
-    return cg_read_legacy_convolution(job, &conv);
+    return cg_read_legacy_convolution(task, &conv);
 }
 
-static const char *may_answer(struct cg_job *job)
+static const char *may_answer(struct cg_task *task)
 {
-    CG_TRY(could_answer(job));
-    return job->asked ? cg_check_context() : NULL;
+    CG_TRY(could_answer(task));
+    return task->asked ? cg_check_context() : NULL;
 }
 
 /* Under `force` a search must not run cuDNN's kernels. */
-static bool ask_unless_forced(struct cg_job *job)
+static bool ask_unless_forced(struct cg_task *task)
 {
-    return !(cg_is_forced(job) && !could_answer(job)) && cg_ask_cudnn(job) == 0;
+    return !(cg_is_forced(task) && !could_answer(task)) && cg_ask_cudnn(task) == 0;
 }
 
-static int make_up(struct cg_job *job)
+static int make_up(struct cg_task *task)
 {
     cg_note_made_up_size(CG_CONV);
-    return cg_stand_in(job);
+    return cg_stand_in(task);
 }
 
-static int measure_workspace(struct cg_job *job)
+static int measure_workspace(struct cg_task *task)
 {
-    size_t *size = CG_POINTER_OF(job, "sizeInBytes");
-    if (!size || ask_unless_forced(job))
-        return cg_ask_cudnn(job);
-    const char *problem = check_algorithm(job);
-    problem = problem ? problem : may_answer(job);
-    if (!problem && is_turned_down(job) && any_covers(job))
+    size_t *size = CG_POINTER_OF(task, "sizeInBytes");
+    if (!size || ask_unless_forced(task))
+        return cg_ask_cudnn(task);
+    const char *problem = check_algorithm(task);
+    problem = problem ? problem : may_answer(task);
+    if (!problem && is_turned_down(task) && any_covers(task))
         problem = OTHER_ALGORITHM;
     if (problem)
-        return cg_decline(job, problem);
+        return cg_decline(task, problem);
     *size = 0;
-    return make_up(job);
+    return make_up(task);
 }
 
-static int choose(struct cg_job *job)
+static int choose(struct cg_task *task)
 {
-    int *algorithm = CG_POINTER_OF(job, "algo");
-    if (!algorithm || ask_unless_forced(job))
-        return cg_ask_cudnn(job);
-    const char *problem = may_answer(job);
+    int *algorithm = CG_POINTER_OF(task, "algo");
+    if (!algorithm || ask_unless_forced(task))
+        return cg_ask_cudnn(task);
+    const char *problem = may_answer(task);
     if (problem)
-        return cg_decline(job, problem);
+        return cg_decline(task, problem);
     *algorithm = OUR_ALGORITHM;
-    return make_up(job);
+    return make_up(task);
 }
 
-static int rank(struct cg_job *job)
+static int rank(struct cg_task *task)
 {
-    int *count = CG_POINTER_OF(job, "returnedAlgoCount");
-    struct performance *results = CG_POINTER_OF(job, "perfResults");
-    if (!count || !results || (int)cg_word_of(job, "requestedAlgoCount") < 1)
-        return cg_ask_cudnn(job);
-    bool answered = ask_unless_forced(job);
+    int *count = CG_POINTER_OF(task, "returnedAlgoCount");
+    struct performance *results = CG_POINTER_OF(task, "perfResults");
+    if (!count || !results || (int)cg_word_of(task, "requestedAlgoCount") < 1)
+        return cg_ask_cudnn(task);
+    bool answered = ask_unless_forced(task);
     for (int i = 0; answered && i < *count; i++)
         if (results[i].status == 0)
             return 0;
-    const char *problem = may_answer(job);
+    const char *problem = may_answer(task);
     if (problem)
-        return cg_decline(job, problem);
+        return cg_decline(task, problem);
     if (answered)
-        job->host->drop_error_text();
+        task->host->drop_error_text();
     *count = 1;
     *results = (struct performance){OUR_ALGORITHM, .milliseconds = 1, .deterministic = 1};
-    return make_up(job);
+    return make_up(task);
 }
 
-static int count_algorithms(struct cg_job *job)
+static int count_algorithms(struct cg_task *task)
 {
-    int *count = CG_POINTER_OF(job, "count");
-    if (!cg_ask_cudnn(job) || !count || cg_blames_program(job))
-        return job->refusal.status;
-    *count = pass_of(job)->algorithms;
-    return cg_stand_in(job);
+    int *count = CG_POINTER_OF(task, "count");
+    if (!cg_ask_cudnn(task) || !count || cg_blames_program(task))
+        return task->refusal.status;
+    *count = pass_of(task)->algorithms;
+    return cg_stand_in(task);
 }
 
 const struct cg_step cg_algorithm_steps[] = {

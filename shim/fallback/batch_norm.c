@@ -9,59 +9,59 @@ enum { PLAIN, WITH_ACTIVATION, WITH_ADD_AND_ACTIVATION };
 
 #define PARAMETERS "*ScaleBias*Desc"
 
-static const char *read_modes(struct cg_job *job, struct cg_op_norm *norm)
+static const char *read_modes(struct cg_task *task, struct cg_op_norm *norm)
 {
-    cg_word mode = cg_word_of(job, "mode"), fusion = cg_word_of(job, "bnOps");
+    cg_word mode = cg_word_of(task, "mode"), fusion = cg_word_of(task, "bnOps");
     if (mode > SPATIAL_PERSISTENT || fusion > WITH_ADD_AND_ACTIVATION)
         return CG_UNKNOWN_MODE;
     norm->per_activation = mode == PER_ACTIVATION;
-    return fusion == PLAIN ? NULL : cg_read_activation(job, &norm->activation);
+    return fusion == PLAIN ? NULL : cg_read_activation(task, &norm->activation);
 }
 
-static const char *read_parameters(struct cg_job *job, struct cg_op_norm *norm)
+static const char *read_parameters(struct cg_task *task, struct cg_op_norm *norm)
 {
-    CG_TRY(cg_read_tensor(job, PARAMETERS, &norm->parameters));
+    CG_TRY(cg_read_tensor(task, PARAMETERS, &norm->parameters));
     if (norm->parameters.type != (norm->x.type == CG_OP_DOUBLE ? CG_OP_DOUBLE : CG_OP_FLOAT))
         return CG_MISFIT;
     norm->scale = norm->parameters.data;
-    norm->saved_mean = CG_POINTER_OF(job, "resultSaveMean savedMean");
-    norm->saved_inverse = CG_POINTER_OF(job, "resultSaveInvVariance savedInvVariance");
-    norm->epsilon = cg_real_of_word(cg_word_of(job, "epsilon"));
+    norm->saved_mean = CG_POINTER_OF(task, "resultSaveMean savedMean");
+    norm->saved_inverse = CG_POINTER_OF(task, "resultSaveInvVariance savedInvVariance");
+    norm->epsilon = cg_real_of_word(cg_word_of(task, "epsilon"));
     if (!(norm->epsilon >= 0) || isinf(norm->epsilon))
         return "epsilon is negative or not a number";
     return !norm->saved_mean == !norm->saved_inverse ? NULL : CG_NULL_POINTER;
 }
 
-static const char *read_like_x(struct cg_job *job, const char *name, const struct cg_op_norm *norm,
+static const char *read_like_x(struct cg_task *task, const char *name, const struct cg_op_norm *norm,
                                struct cg_op_tensor *tensor)
 {
-    CG_TRY(cg_read_tensor(job, name, tensor));
+    CG_TRY(cg_read_tensor(task, name, tensor));
     return cg_check_alike(tensor, &norm->x);
 }
 
-static const char *read_common(struct cg_job *job, struct cg_work *work)
+static const char *read_common(struct cg_task *task, struct cg_work *work)
 {
     /* Only the fused forms need room, and how much is cuDNN's secret. */
-    work->heeds_bad_param = cg_word_of(job, "bnOps") != PLAIN;
-    CG_TRY(read_modes(job, &work->norm));
-    CG_TRY(cg_read_tensor(job, "xDesc", &work->norm.x));
-    return read_parameters(job, &work->norm);
+    work->heeds_bad_param = cg_word_of(task, "bnOps") != PLAIN;
+    CG_TRY(read_modes(task, &work->norm));
+    CG_TRY(cg_read_tensor(task, "xDesc", &work->norm.x));
+    return read_parameters(task, &work->norm);
 }
 
-static const char *read_forward(struct cg_job *job, struct cg_work *work)
+static const char *read_forward(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_norm *norm = &work->norm;
-    bool trains = !cg_is_named(job, "*Inference");
+    bool trains = !cg_is_named(task, "*Inference");
     norm->pass = trains ? CG_OP_NORM_TRAINING : CG_OP_NORM_INFERENCE;
-    CG_TRY(read_common(job, work));
-    CG_TRY(cg_read_blend(job, "alpha", "beta", &norm->blend));
-    CG_TRY(read_like_x(job, "yDesc", norm, &norm->y));
-    if (cg_word_of(job, "bnOps") == WITH_ADD_AND_ACTIVATION)
-        CG_TRY(read_like_x(job, "zDesc", norm, &norm->z));
-    norm->bias = CG_POINTER_OF(job, "bnBias");
-    norm->running_mean = CG_POINTER_OF(job, "resultRunningMean estimatedMean");
-    norm->running_variance = CG_POINTER_OF(job, "resultRunningVariance estimatedVariance");
-    norm->average_factor = cg_real_of_word(cg_word_of(job, "exponentialAverageFactor"));
+    CG_TRY(read_common(task, work));
+    CG_TRY(cg_read_blend(task, "alpha", "beta", &norm->blend));
+    CG_TRY(read_like_x(task, "yDesc", norm, &norm->y));
+    if (cg_word_of(task, "bnOps") == WITH_ADD_AND_ACTIVATION)
+        CG_TRY(read_like_x(task, "zDesc", norm, &norm->z));
+    norm->bias = CG_POINTER_OF(task, "bnBias");
+    norm->running_mean = CG_POINTER_OF(task, "resultRunningMean estimatedMean");
+    norm->running_variance = CG_POINTER_OF(task, "resultRunningVariance estimatedVariance");
+    norm->average_factor = cg_real_of_word(cg_word_of(task, "exponentialAverageFactor"));
     if (!norm->bias || !norm->running_mean != !norm->running_variance ||
         (!trains && !norm->running_mean))
         return CG_NULL_POINTER;
@@ -76,21 +76,21 @@ static const char *read_forward(struct cg_job *job, struct cg_work *work)
     return cg_op_norm_check(norm);
 }
 
-static const char *read_backward(struct cg_job *job, struct cg_work *work)
+static const char *read_backward(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_norm *norm = &work->norm;
     norm->pass = CG_OP_NORM_BACKWARD;
-    CG_TRY(read_common(job, work));
-    CG_TRY(cg_read_blend(job, "alphaDataDiff", "betaDataDiff", &norm->blend));
-    CG_TRY(cg_read_blend(job, "alphaParamDiff", "betaParamDiff", &norm->parameter_blend));
-    CG_TRY(read_like_x(job, "dyDesc", norm, &norm->dy));
-    CG_TRY(read_like_x(job, "dxDesc", norm, &norm->dx));
-    if (cg_word_of(job, "bnOps") != PLAIN)
-        CG_TRY(read_like_x(job, "yDesc", norm, &norm->y));
-    if (cg_word_of(job, "bnOps") == WITH_ADD_AND_ACTIVATION)
-        CG_TRY(read_like_x(job, "dzDesc", norm, &norm->dz));
-    norm->dscale = CG_POINTER_OF(job, "dBnScaleResult dBnScaleData");
-    norm->dbias = CG_POINTER_OF(job, "dBnBiasResult dBnBiasData");
+    CG_TRY(read_common(task, work));
+    CG_TRY(cg_read_blend(task, "alphaDataDiff", "betaDataDiff", &norm->blend));
+    CG_TRY(cg_read_blend(task, "alphaParamDiff", "betaParamDiff", &norm->parameter_blend));
+    CG_TRY(read_like_x(task, "dyDesc", norm, &norm->dy));
+    CG_TRY(read_like_x(task, "dxDesc", norm, &norm->dx));
+    if (cg_word_of(task, "bnOps") != PLAIN)
+        CG_TRY(read_like_x(task, "yDesc", norm, &norm->y));
+    if (cg_word_of(task, "bnOps") == WITH_ADD_AND_ACTIVATION)
+        CG_TRY(read_like_x(task, "dzDesc", norm, &norm->dz));
+    norm->dscale = CG_POINTER_OF(task, "dBnScaleResult dBnScaleData");
+    norm->dbias = CG_POINTER_OF(task, "dBnBiasResult dBnBiasData");
     if (!norm->dscale || !norm->dbias)
         return CG_NULL_POINTER;
     work->reads_output = norm->blend.beta != 0 || norm->parameter_blend.beta != 0;
@@ -105,32 +105,32 @@ static const char *read_backward(struct cg_job *job, struct cg_work *work)
     return cg_op_norm_check(norm);
 }
 
-static const char *run(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    (void)job;
+    (void)task;
     return cg_op_norm(stream, &work->norm);
 }
 
 /* The computation itself gets the whole check. */
-static const char *could_measure(struct cg_job *job)
+static const char *could_measure(struct cg_task *task)
 {
     struct cg_op_norm norm = {0};
-    if (cg_blames_program(job) || !cg_word_of(job, "sizeInBytes"))
+    if (cg_blames_program(task) || !cg_word_of(task, "sizeInBytes"))
         return CG_BLAMED;
-    CG_TRY(read_modes(job, &norm));
-    return cg_read_shape(job, "xDesc", &norm.x);
+    CG_TRY(read_modes(task, &norm));
+    return cg_read_shape(task, "xDesc", &norm.x);
 }
 
-static int measure(struct cg_job *job)
+static int measure(struct cg_task *task)
 {
-    if (!cg_ask_cudnn(job))
+    if (!cg_ask_cudnn(task))
         return 0;
-    const char *problem = could_measure(job);
-    if (problem || (job->asked && (problem = cg_check_context())))
-        return cg_decline(job, problem);
-    *(size_t *)cg_word_of(job, "sizeInBytes") = 0;
+    const char *problem = could_measure(task);
+    if (problem || (task->asked && (problem = cg_check_context())))
+        return cg_decline(task, problem);
+    *(size_t *)cg_word_of(task, "sizeInBytes") = 0;
     cg_note_made_up_size(CG_BATCHNORM);
-    return cg_stand_in(job);
+    return cg_stand_in(task);
 }
 
 static const struct cg_computation forward = {CG_BATCHNORM, read_forward, NULL, run},

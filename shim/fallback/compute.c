@@ -11,16 +11,16 @@ static atomic_ullong counts[CG_OPERATIONS];
 static _Atomic uint64_t latest_failure; /* A function's index and its status, or zero. */
 
 /* cuDNN checks a call before it launches anything. */
-bool cg_may_have_written(const struct cg_job *job)
+bool cg_may_have_written(const struct cg_task *task)
 {
-    if (!job->asked || !job->refusal.status)
+    if (!task->asked || !task->refusal.status)
         return false;
-    enum cg_status_class class = cg_classify(job->function, job->refusal.status);
+    enum cg_status_class class = cg_classify(task->function, task->refusal.status);
     bool checked = class == CG_STATUS_BAD_PARAM || class == CG_STATUS_NOT_SUPPORTED ||
                    class == CG_STATUS_ARCH_MISMATCH || class == CG_STATUS_NOT_INITIALIZED ||
                    class == CG_STATUS_PART_MISMATCH || class == CG_STATUS_PART_UNAVAILABLE;
     return !checked || cg_name_fits("*LAUNCH_PARAM *SHARED_MEMORY*",
-                                    cg_status_name(job->function, job->refusal.status));
+                                    cg_status_name(task->function, task->refusal.status));
 }
 
 bool cg_is_cudnn_failing(void)
@@ -28,12 +28,12 @@ bool cg_is_cudnn_failing(void)
     return latest_failure != 0;
 }
 
-void cg_note_outcome(const struct cg_job *job)
+void cg_note_outcome(const struct cg_task *task)
 {
-    if (cg_may_have_written(job))
+    if (cg_may_have_written(task))
         latest_failure =
-            (uint64_t)cg_function_index(job->function) << 32 | (uint32_t)job->refusal.status;
-    else if (job->asked && !job->refusal.status && latest_failure)
+            (uint64_t)cg_function_index(task->function) << 32 | (uint32_t)task->refusal.status;
+    else if (task->asked && !task->refusal.status && latest_failure)
         latest_failure = 0;
 }
 
@@ -57,112 +57,112 @@ static const char *restore(const struct cg_work *work, void *stream,
     return NULL;
 }
 
-static const char *judge_refusal(const struct cg_job *job, const struct cg_computation *it,
+static const char *judge_refusal(const struct cg_task *task, const struct cg_computation *it,
                                  const struct cg_work *work)
 {
-    if (work->reads_output && cg_may_have_written(job))
+    if (work->reads_output && cg_may_have_written(task))
         return SPOILED;
-    if (work->heeds_bad_param && cg_blames_program(job) && !cg_has_made_up_size(it->operation))
+    if (work->heeds_bad_param && cg_blames_program(task) && !cg_has_made_up_size(it->operation))
         return CG_BLAMED;
     return NULL;
 }
 
-const char *cg_judge_computation(struct cg_job *job, const struct cg_computation *computation)
+const char *cg_judge_computation(struct cg_task *task, const struct cg_computation *computation)
 {
     struct cg_work work = {0};
-    const char *problem = computation->read(job, &work);
+    const char *problem = computation->read(task, &work);
     free(work.allocation);
-    if (!problem && cg_word_of(job, "reserveSpaceSize*") && cg_is_named(job, "*Backward*"))
+    if (!problem && cg_word_of(task, "reserveSpaceSize*") && cg_is_named(task, "*Backward*"))
         return "";
-    return problem ? problem : judge_refusal(job, computation, &work);
+    return problem ? problem : judge_refusal(task, computation, &work);
 }
 
 /* Gives cuDNN its turn. Returns NULL if it has done the work, or if we may. */
-static const char *try_cudnn(struct cg_job *job, const struct cg_computation *it,
+static const char *try_cudnn(struct cg_task *task, const struct cg_computation *it,
                              const struct cg_work *work, void *stream)
 {
     struct cg_op_scratch copy = {0};
     bool kept = work->kept_bytes && keep(work, stream, &copy);
     const char *problem = NULL;
-    if (cg_ask_cudnn(job)) {
+    if (cg_ask_cudnn(task)) {
         problem = cg_check_context();
-        problem = problem ? problem : judge_refusal(job, it, work);
-        problem = problem || !it->excuse ? problem : it->excuse(job);
+        problem = problem ? problem : judge_refusal(task, it, work);
+        problem = problem || !it->excuse ? problem : it->excuse(task);
     }
-    if (!problem && work->kept_bytes && cg_may_have_written(job))
+    if (!problem && work->kept_bytes && cg_may_have_written(task))
         problem = kept ? restore(work, stream, &copy) : SPOILED;
     cg_op_scratch_give_back(stream, &copy);
-    cg_note_outcome(job);
+    cg_note_outcome(task);
     return problem;
 }
 
-static void count(struct cg_job *job, enum cg_operation operation, struct cg_refusal refusal)
+static void count(struct cg_task *task, enum cg_operation operation, struct cg_refusal refusal)
 {
-    const char *reason = job->bar_reason;
-    if (cg_is_forced(job) && !refusal.function)
+    const char *reason = task->bar_reason;
+    if (cg_is_forced(task) && !refusal.function)
         reason = "CUDNNGUARD_FALLBACK=force";
-    cg_stand_in(job);
+    cg_stand_in(task);
     if (counts[operation]++ == 0)
-        job->host->announce(operation, refusal, reason);
+        task->host->announce(operation, refusal, reason);
 }
 
 /* Returns NULL once either side has done the work. */
-static const char *attempt(struct cg_job *job, const struct cg_computation *it,
+static const char *attempt(struct cg_task *task, const struct cg_computation *it,
                            struct cg_work *work)
 {
     void *stream = NULL;
-    CG_TRY(it->read(job, work));
-    CG_TRY(cg_enter_handle(job, &stream));
+    CG_TRY(it->read(task, work));
+    CG_TRY(cg_enter_handle(task, &stream));
     /* A cuDNN that is failing is not given the chance to spoil an input. */
-    uint64_t failure = work->reads_output && !job->asked && !job->barred ? latest_failure : 0;
-    if (job->barred || cg_is_forced(job) || failure) {
+    uint64_t failure = work->reads_output && !task->asked && !task->barred ? latest_failure : 0;
+    if (task->barred || cg_is_forced(task) || failure) {
         CG_TRY(cg_check_context());
     } else {
-        CG_TRY(try_cudnn(job, it, work, stream));
-        if (!job->refusal.status)
+        CG_TRY(try_cudnn(task, it, work, stream));
+        if (!task->refusal.status)
             return NULL;
     }
     CG_TRY(cg_op_available());
-    CG_TRY(it->run(job, work, stream));
-    count(job, it->operation,
-          failure ? (struct cg_refusal){&cg_functions[failure >> 32], (int)failure} : job->refusal);
+    CG_TRY(it->run(task, work, stream));
+    count(task, it->operation,
+          failure ? (struct cg_refusal){&cg_functions[failure >> 32], (int)failure} : task->refusal);
     return NULL;
 }
 
 /* Someone who compares the two sides must know that these numbers are cuDNN's. */
-static void warn_of_leak(const struct cg_job *job, enum cg_operation operation, const char *why)
+static void warn_of_leak(const struct cg_task *task, enum cg_operation operation, const char *why)
 {
     static atomic_uint warned;
     char message[400];
     if (atomic_fetch_or(&warned, 1U << operation) >> operation & 1)
         return;
     CG_FORMAT(message, "cuDNN computed %s despite CUDNNGUARD_FALLBACK=force: %s",
-              job->function->name, why);
-    job->host->warn(message);
+              task->function->name, why);
+    task->host->warn(message);
 }
 
-int cg_compute(struct cg_job *job, const struct cg_computation *computation)
+int cg_compute(struct cg_task *task, const struct cg_computation *computation)
 {
     enum cg_operation operation = computation->operation;
-    enum cg_side side = cg_side_required(job, operation);
+    enum cg_side side = cg_side_required(task, operation);
     if (side == CG_OUR_SIDE || side == CG_UNKNOWN_SIDE)
-        cg_bar(job, cg_unsupported(job), "the fallback ran the forward pass");
+        cg_bar(task, cg_unsupported(task), "the fallback ran the forward pass");
 
     struct cg_work work = {0};
     const char *problem =
         side == CG_CUDNN_SIDE ? "cuDNN ran the forward pass, and only it can read its reserve space"
         : side == CG_UNKNOWN_SIDE
             ? "the reserve space has moved, and either side may have filled it"
-            : attempt(job, computation, &work);
+            : attempt(task, computation, &work);
     free(work.allocation);
-    if (problem == cg_op_interrupted && !job->asked)
-        cg_bar(job, cg_unsupported(job), NULL);
-    int status = problem ? cg_decline(job, problem) : 0;
+    if (problem == cg_op_interrupted && !task->asked)
+        cg_bar(task, cg_unsupported(task), NULL);
+    int status = problem ? cg_decline(task, problem) : 0;
     if (status)
         return status;
-    cg_note_side(job, operation, job->asked && !job->refusal.status ? CG_CUDNN_SIDE : CG_OUR_SIDE);
-    if (problem && cg_is_forced(job))
-        warn_of_leak(job, operation, problem);
+    cg_note_side(task, operation, task->asked && !task->refusal.status ? CG_CUDNN_SIDE : CG_OUR_SIDE);
+    if (problem && cg_is_forced(task))
+        warn_of_leak(task, operation, problem);
     return 0;
 }
 

@@ -2,7 +2,7 @@
  * operations is here. */
 #pragma once
 
-#include "fallback/job.h"
+#include "fallback/task.h"
 #include "fallback/network.h"
 #include "fallback/ops.h"
 
@@ -33,24 +33,24 @@ struct cg_work {
 struct cg_computation {
     enum cg_operation operation;
     /* Checks that the call is well defined. It calls neither cuDNN nor the driver. */
-    const char *(*read)(struct cg_job *job, struct cg_work *work);
+    const char *(*read)(struct cg_task *task, struct cg_work *work);
     /* Optional: whether cuDNN's refusal is the program's to deal with. */
-    const char *(*excuse)(struct cg_job *job);
-    const char *(*run)(struct cg_job *job, struct cg_work *work, void *stream);
+    const char *(*excuse)(struct cg_task *task);
+    const char *(*run)(struct cg_task *task, struct cg_work *work, void *stream);
 };
 
 /* Returns the program's status. cuDNN may have been asked already. */
-int cg_compute(struct cg_job *job, const struct cg_computation *computation);
+int cg_compute(struct cg_task *task, const struct cg_computation *computation);
 
 /* Whether a failed call could have been taken over. */
-const char *cg_judge_computation(struct cg_job *job, const struct cg_computation *computation);
+const char *cg_judge_computation(struct cg_task *task, const struct cg_computation *computation);
 
 /* Whether a call that cuDNN failed may have written anything. */
-bool cg_may_have_written(const struct cg_job *job);
+bool cg_may_have_written(const struct cg_task *task);
 
 /* Whether cuDNN's latest computation failed on the device. */
 bool cg_is_cudnn_failing(void);
 /* After cuDNN was asked to compute. */
-void cg_note_outcome(const struct cg_job *job);
+void cg_note_outcome(const struct cg_task *task);
 
 void cg_compute_after_fork(void);

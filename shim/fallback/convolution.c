@@ -4,7 +4,7 @@
 #include "fallback/steps.h"
 #include "record/convolution.h"
 
-const char *cg_read_geometry(const struct cg_call *call, struct cg_op_conv *conv)
+const char *cg_read_convolution(const struct cg_call *call, struct cg_op_conv *conv)
 {
     static const enum cg_op_conv_pass passes[] = {[CG_FORWARD] = CG_OP_CONV_FORWARD,
                                                   [CG_BACKWARD_DATA] = CG_OP_CONV_DATA,
@@ -32,10 +32,10 @@ const char *cg_read_geometry(const struct cg_call *call, struct cg_op_conv *conv
     return op.y.name ? cg_neutral_tensor(&op.y.tensor, &conv->y) : NULL;
 }
 
-const char *cg_read_legacy_convolution(struct cg_job *job, struct cg_op_conv *conv)
+const char *cg_read_legacy_convolution(struct cg_task *task, struct cg_op_conv *conv)
 {
-    CG_TRY(cg_read_geometry(cg_snapshot(job), conv));
-    struct cg_descriptor descriptor = cg_descriptor_named(job->call, "convDesc");
+    CG_TRY(cg_read_convolution(cg_snapshot(task), conv));
+    struct cg_descriptor descriptor = cg_descriptor_named(task->call, "convDesc");
     conv->flip = cg_integer(cg_good_setting(&descriptor), "mode") == 0;
     if (conv->x.type != conv->w.type || conv->x.type != conv->y.type)
         return CG_MISFIT;
@@ -65,53 +65,53 @@ const char *cg_check_convolution_data(struct cg_work *work)
     return cg_op_conv_check(conv);
 }
 
-const char *cg_run_convolution(struct cg_job *job, struct cg_work *work, void *stream)
+const char *cg_run_convolution(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    (void)job;
+    (void)task;
     return cg_op_conv(stream, &work->conv);
 }
 
-static const char *read_operands(struct cg_job *job, struct cg_op_conv *conv)
+static const char *read_operands(struct cg_task *task, struct cg_op_conv *conv)
 {
-    CG_TRY(cg_read_legacy_convolution(job, conv));
-    CG_TRY(cg_read_tensor(job, "xDesc dxDesc", &conv->x));
-    CG_TRY(cg_read_tensor(job, "wDesc dwDesc", &conv->w));
-    return cg_read_tensor(job, "yDesc dyDesc", &conv->y);
+    CG_TRY(cg_read_legacy_convolution(task, conv));
+    CG_TRY(cg_read_tensor(task, "xDesc dxDesc", &conv->x));
+    CG_TRY(cg_read_tensor(task, "wDesc dwDesc", &conv->w));
+    return cg_read_tensor(task, "yDesc dyDesc", &conv->y);
 }
 
-static const char *read_plain(struct cg_job *job, struct cg_work *work)
+static const char *read_plain(struct cg_task *task, struct cg_work *work)
 {
-    CG_TRY(read_operands(job, &work->conv));
-    CG_TRY(cg_read_blend(job, "alpha", "beta", &work->conv.blend));
+    CG_TRY(read_operands(task, &work->conv));
+    CG_TRY(cg_read_blend(task, "alpha", "beta", &work->conv.blend));
     return cg_check_convolution_data(work);
 }
 
-static const char *read_fused(struct cg_job *job, struct cg_work *work)
+static const char *read_fused(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_conv *conv = &work->conv;
-    CG_TRY(read_operands(job, conv));
-    CG_TRY(cg_read_scale(job, "alpha1", &conv->blend.alpha));
-    CG_TRY(cg_read_scale(job, "alpha2", &conv->z_scale));
-    CG_TRY(cg_read_tensor(job, "zDesc", &conv->z));
-    CG_TRY(cg_read_tensor(job, "biasDesc", &conv->bias));
-    CG_TRY(cg_read_activation(job, &conv->activation));
+    CG_TRY(read_operands(task, conv));
+    CG_TRY(cg_read_scale(task, "alpha1", &conv->blend.alpha));
+    CG_TRY(cg_read_scale(task, "alpha2", &conv->z_scale));
+    CG_TRY(cg_read_tensor(task, "zDesc", &conv->z));
+    CG_TRY(cg_read_tensor(task, "biasDesc", &conv->bias));
+    CG_TRY(cg_read_activation(task, &conv->activation));
     CG_TRY(cg_check_alike(&conv->z, &conv->y));
     return cg_is_per_channel(&conv->bias, &conv->y) ? cg_check_convolution_data(work) : CG_MISFIT;
 }
 
-static const char *read_bias_gradient(struct cg_job *job, struct cg_work *work)
+static const char *read_bias_gradient(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_tensor *dy = &work->pair.from, *db = &work->pair.to;
-    CG_TRY(cg_read_tensor(job, "dyDesc", dy));
-    CG_TRY(cg_read_tensor(job, "dbDesc", db));
-    CG_TRY(cg_read_blend(job, "alpha", "beta", &work->pair.blend));
+    CG_TRY(cg_read_tensor(task, "dyDesc", dy));
+    CG_TRY(cg_read_tensor(task, "dbDesc", db));
+    CG_TRY(cg_read_blend(task, "alpha", "beta", &work->pair.blend));
     work->reads_output = work->pair.blend.beta != 0;
     return cg_is_per_channel(db, dy) && db->type == dy->type ? cg_check_apart(db, dy) : CG_MISFIT;
 }
 
-static const char *run_bias_gradient(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run_bias_gradient(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    (void)job;
+    (void)task;
     return cg_op_bias_gradient(stream, work->pair.blend, &work->pair.from, &work->pair.to);
 }
 

@@ -2,98 +2,98 @@
 #include "fallback/operands.h"
 #include "fallback/steps.h"
 
-static bool is_backward(const struct cg_job *job)
+static bool is_backward(const struct cg_task *task)
 {
-    return cg_is_named(job, "*Backward");
+    return cg_is_named(task, "*Backward");
 }
 
-static const char *read_blend(struct cg_job *job, struct cg_work *work, struct cg_op_blend *blend)
+static const char *read_blend(struct cg_task *task, struct cg_work *work, struct cg_op_blend *blend)
 {
-    CG_TRY(cg_read_blend(job, "alpha", "beta", blend));
+    CG_TRY(cg_read_blend(task, "alpha", "beta", blend));
     work->reads_output |= blend->beta != 0;
     return NULL;
 }
 
 /* An input of the output's shape, which may be the output itself. */
-static const char *read_input(struct cg_job *job, struct cg_work *work, const char *name,
+static const char *read_input(struct cg_task *task, struct cg_work *work, const char *name,
                               struct cg_op_tensor *input, const struct cg_op_tensor *output)
 {
-    CG_TRY(cg_read_tensor(job, name, input));
+    CG_TRY(cg_read_tensor(task, name, input));
     CG_TRY(cg_check_alike(input, output));
     return cg_check_in_place(work, output, input);
 }
 
-static const char *read_activation(struct cg_job *job, struct cg_work *work)
+static const char *read_activation(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_activate *op = &work->activate;
-    struct cg_op_tensor *output = is_backward(job) ? &op->dx : &op->y;
-    CG_TRY(cg_read_activation(job, &op->activation));
-    CG_TRY(cg_read_tensor(job, is_backward(job) ? "dxDesc" : "yDesc", output));
-    CG_TRY(read_input(job, work, "xDesc", &op->x, output));
-    if (is_backward(job)) {
-        CG_TRY(read_input(job, work, "yDesc", &op->y, output));
-        CG_TRY(read_input(job, work, "dyDesc", &op->dy, output));
+    struct cg_op_tensor *output = is_backward(task) ? &op->dx : &op->y;
+    CG_TRY(cg_read_activation(task, &op->activation));
+    CG_TRY(cg_read_tensor(task, is_backward(task) ? "dxDesc" : "yDesc", output));
+    CG_TRY(read_input(task, work, "xDesc", &op->x, output));
+    if (is_backward(task)) {
+        CG_TRY(read_input(task, work, "yDesc", &op->y, output));
+        CG_TRY(read_input(task, work, "dyDesc", &op->dy, output));
     }
-    return read_blend(job, work, &op->blend);
+    return read_blend(task, work, &op->blend);
 }
 
-static const char *run_activation(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run_activation(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    return (is_backward(job) ? cg_op_activation_backward
+    return (is_backward(task) ? cg_op_activation_backward
                              : cg_op_activation_forward)(stream, &work->activate);
 }
 
-static const char *read_softmax(struct cg_job *job, struct cg_work *work)
+static const char *read_softmax(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_softmax *op = &work->softmax;
-    cg_word algorithm = cg_word_of(job, "algo"), mode = cg_word_of(job, "mode");
+    cg_word algorithm = cg_word_of(task, "algo"), mode = cg_word_of(task, "mode");
     if (algorithm > CG_OP_SOFTMAX_LOG || mode > 1)
         return CG_UNKNOWN_MODE;
     op->algorithm = (enum cg_op_softmax_algorithm)algorithm;
     op->per_channel = mode == 1;
-    if (is_backward(job)) {
-        CG_TRY(cg_read_tensor(job, "dxDesc", &op->dx));
-        CG_TRY(read_input(job, work, "yDesc", &op->y, &op->dx));
-        CG_TRY(read_input(job, work, "dyDesc", &op->dy, &op->dx));
+    if (is_backward(task)) {
+        CG_TRY(cg_read_tensor(task, "dxDesc", &op->dx));
+        CG_TRY(read_input(task, work, "yDesc", &op->y, &op->dx));
+        CG_TRY(read_input(task, work, "dyDesc", &op->dy, &op->dx));
     } else {
-        CG_TRY(cg_read_tensor(job, "yDesc", &op->y));
-        CG_TRY(read_input(job, work, "xDesc", &op->x, &op->y));
+        CG_TRY(cg_read_tensor(task, "yDesc", &op->y));
+        CG_TRY(read_input(task, work, "xDesc", &op->x, &op->y));
     }
-    return read_blend(job, work, &op->blend);
+    return read_blend(task, work, &op->blend);
 }
 
-static const char *run_softmax(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run_softmax(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    return (is_backward(job) ? cg_op_softmax_backward : cg_op_softmax_forward)(stream,
+    return (is_backward(task) ? cg_op_softmax_backward : cg_op_softmax_forward)(stream,
                                                                                &work->softmax);
 }
 
-static const char *read_add(struct cg_job *job, struct cg_work *work)
+static const char *read_add(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_tensor *a = &work->pair.from, *c = &work->pair.to;
-    CG_TRY(cg_read_tensor(job, "aDesc", a));
-    CG_TRY(cg_read_tensor(job, "cDesc", c));
+    CG_TRY(cg_read_tensor(task, "aDesc", a));
+    CG_TRY(cg_read_tensor(task, "cDesc", c));
     if (a->rank != c->rank || a->type != c->type)
         return CG_MISFIT;
     for (int i = 0; i < a->rank; i++)
         if (a->dims[i] != 1 && a->dims[i] != c->dims[i])
             return CG_MISFIT;
     CG_TRY(cg_check_apart(c, a));
-    return read_blend(job, work, &work->pair.blend);
+    return read_blend(task, work, &work->pair.blend);
 }
 
-static const char *run_add(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run_add(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    (void)job;
+    (void)task;
     return cg_op_add(stream, work->pair.blend, &work->pair.from, &work->pair.to);
 }
 
-static const char *read_window(struct cg_job *job, struct cg_op_pool *op, int rank)
+static const char *read_window(struct cg_task *task, struct cg_op_pool *op, int rank)
 {
     /* By cudnnPoolingMode_t. */
     static const enum cg_op_pool_mode modes[] = {CG_OP_POOL_MAX, CG_OP_POOL_AVERAGE_PADDED,
                                                  CG_OP_POOL_AVERAGE, CG_OP_POOL_MAX};
-    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(job), "poolingDesc");
+    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(task), "poolingDesc");
     struct cg_pooling it;
     if (!cg_pooling_of(&descriptor, &it))
         return CG_UNKNOWN_DESCRIPTOR;
@@ -130,39 +130,39 @@ static const char *check_pooled(const struct cg_op_pool *op, const struct cg_op_
     return NULL;
 }
 
-static const char *read_pool_forward(struct cg_job *job, struct cg_work *work)
+static const char *read_pool_forward(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_pool *op = &work->pool;
-    CG_TRY(cg_read_tensor(job, "xDesc", &op->x));
-    CG_TRY(cg_read_tensor(job, "yDesc", &op->y));
-    CG_TRY(read_window(job, op, op->x.rank));
+    CG_TRY(cg_read_tensor(task, "xDesc", &op->x));
+    CG_TRY(cg_read_tensor(task, "yDesc", &op->y));
+    CG_TRY(read_window(task, op, op->x.rank));
     CG_TRY(check_pooled(op, &op->x, &op->y));
     CG_TRY(cg_check_apart(&op->y, &op->x));
-    return read_blend(job, work, &op->blend);
+    return read_blend(task, work, &op->blend);
 }
 
-static const char *read_pool_backward(struct cg_job *job, struct cg_work *work)
+static const char *read_pool_backward(struct cg_task *task, struct cg_work *work)
 {
     struct cg_op_pool *op = &work->pool;
-    CG_TRY(cg_read_tensor(job, "dxDesc", &op->dx));
-    CG_TRY(cg_read_tensor(job, "dyDesc", &op->dy));
-    CG_TRY(read_window(job, op, op->dx.rank));
+    CG_TRY(cg_read_tensor(task, "dxDesc", &op->dx));
+    CG_TRY(cg_read_tensor(task, "dyDesc", &op->dy));
+    CG_TRY(read_window(task, op, op->dx.rank));
     CG_TRY(check_pooled(op, &op->dx, &op->dy));
     /* For an average, x and y may be NULL. */
     if (op->mode == CG_OP_POOL_MAX) {
-        CG_TRY(cg_read_tensor(job, "xDesc", &op->x));
-        CG_TRY(cg_read_tensor(job, "yDesc", &op->y));
+        CG_TRY(cg_read_tensor(task, "xDesc", &op->x));
+        CG_TRY(cg_read_tensor(task, "yDesc", &op->y));
         CG_TRY(cg_check_alike(&op->x, &op->dx));
         CG_TRY(cg_check_alike(&op->y, &op->dy));
     }
     CG_TRY(cg_check_apart(&op->dx, &op->x));
     CG_TRY(cg_check_apart(&op->dx, &op->dy));
-    return read_blend(job, work, &op->blend);
+    return read_blend(task, work, &op->blend);
 }
 
-static const char *run_pool(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run_pool(struct cg_task *task, struct cg_work *work, void *stream)
 {
-    return (is_backward(job) ? cg_op_pool_backward : cg_op_pool_forward)(stream, &work->pool);
+    return (is_backward(task) ? cg_op_pool_backward : cg_op_pool_forward)(stream, &work->pool);
 }
 
 static const struct cg_computation

@@ -234,7 +234,7 @@ static const char *read_all(const struct cg_call *call, const struct cg_descript
                                                       : OTHER_GRAPH;
     if (cg_find_operation(&it.graph, "OPERATION_CONVOLUTION_*", 1, &operation))
         return OTHER_GRAPH;
-    CG_TRY(cg_read_geometry(call, conv));
+    CG_TRY(cg_read_convolution(call, conv));
     CG_TRY(read_convolution(&it));
     if (it.graph.count > 1 && (conv->pass != CG_OP_CONV_FORWARD || conv->blend.beta != 0))
         return OTHER_GRAPH;
@@ -253,10 +253,10 @@ const char *cg_read_graph(const struct cg_call *call, struct cg_op_conv *conv)
     return read_all(call, NULL, conv);
 }
 
-const char *cg_read_execution(struct cg_job *job, struct cg_work *work)
+const char *cg_read_execution(struct cg_task *task, struct cg_work *work)
 {
-    struct cg_descriptor pack = cg_descriptor_named(cg_snapshot(job), "variantPack");
-    CG_TRY(read_all(job->call, &pack, &work->conv));
+    struct cg_descriptor pack = cg_descriptor_named(cg_snapshot(task), "variantPack");
+    CG_TRY(read_all(task->call, &pack, &work->conv));
     CG_TRY(check_attributes(&pack));
     /* Such as a missing workspace. */
     work->heeds_bad_param = true;

@@ -9,4 +9,4 @@
 const char *cg_read_graph(const struct cg_call *call, struct cg_op_conv *conv);
 
 /* The same for cudnnBackendExecute, with the data from its variant pack. */
-const char *cg_read_execution(struct cg_job *job, struct cg_work *work);
+const char *cg_read_execution(struct cg_task *task, struct cg_work *work);

@@ -47,10 +47,10 @@ const char *cg_check_context(void)
     return context.status ? "the CUDA context is broken, so no kernel can run" : NULL;
 }
 
-const char *cg_enter_handle(struct cg_job *job, void **stream)
+const char *cg_enter_handle(struct cg_task *task, void **stream)
 {
     struct cg_mark mark;
-    if (!cg_mark_of(cg_word_of(job, "handle"), &mark))
+    if (!cg_mark_of(cg_word_of(task, "handle"), &mark))
         return "the handle is not one that cudnnCreate was seen to make";
     void *context = current_context();
     if (!context && !(mark.handle.context && driver_does("cuCtxSetCurrent", mark.handle.context, 0)))
@@ -61,74 +61,74 @@ const char *cg_enter_handle(struct cg_job *job, void **stream)
     return NULL;
 }
 
-static const char *could_create(struct cg_job *job)
+static const char *could_create(struct cg_task *task)
 {
-    return job->words[0] && !cg_blames_program(job) ? NULL : "";
+    return task->words[0] && !cg_blames_program(task) ? NULL : "";
 }
 
-static int create(struct cg_job *job)
+static int create(struct cg_task *task)
 {
-    cg_word *result = (cg_word *)job->words[0];
-    if (!cg_ask_cudnn(job)) {
+    cg_word *result = (cg_word *)task->words[0];
+    if (!cg_ask_cudnn(task)) {
         cg_set_mark(*result, (struct cg_mark){.handle = {current_context(), NULL, false}});
         return 0;
     }
-    if (could_create(job))
-        return job->refusal.status;
+    if (could_create(task))
+        return task->refusal.status;
     void *context = start_context();
     const char *problem = context ? cg_check_context() : NO_CONTEXT;
     problem = problem ? problem : cg_op_available();
     void *handle = problem ? NULL : calloc(1, STAND_IN_BYTES);
     struct cg_mark mark = {.handle = {context, NULL, true}};
-    if (!handle || cg_hollow_out(job, (uintptr_t)handle, mark)) {
+    if (!handle || cg_hollow_out(task, (uintptr_t)handle, mark)) {
         free(handle);
-        return cg_decline(job, problem);
+        return cg_decline(task, problem);
     }
     *result = (uintptr_t)handle;
     return 0;
 }
 
 /* A real handle is hollow only while cuDNN has refused its latest stream. */
-static bool is_ours(struct cg_job *job, struct cg_mark *mark)
+static bool is_ours(struct cg_task *task, struct cg_mark *mark)
 {
-    cg_mark_of(job->words[0], mark);
-    job->barred = mark->handle.ours;
+    cg_mark_of(task->words[0], mark);
+    task->barred = mark->handle.ours;
     return mark->handle.ours;
 }
 
-static int destroy(struct cg_job *job)
+static int destroy(struct cg_task *task)
 {
     struct cg_mark mark;
-    bool ours = is_ours(job, &mark);
-    cg_drop_mark(job->words[0]);
+    bool ours = is_ours(task, &mark);
+    cg_drop_mark(task->words[0]);
     if (!ours)
-        return cg_ask_cudnn(job);
-    free((void *)job->words[0]);
+        return cg_ask_cudnn(task);
+    free((void *)task->words[0]);
     return 0;
 }
 
-static int set_stream(struct cg_job *job)
+static int set_stream(struct cg_task *task)
 {
     struct cg_mark mark;
-    if (!cg_mark_of(job->words[0], &mark))
-        return cg_ask_cudnn(job);
-    if (!is_ours(job, &mark)) {
-        if (cg_ask_cudnn(job) && (cg_blames_program(job) || cg_check_context()))
-            return job->refusal.status;
-        mark.refusal = job->refusal;
+    if (!cg_mark_of(task->words[0], &mark))
+        return cg_ask_cudnn(task);
+    if (!is_ours(task, &mark)) {
+        if (cg_ask_cudnn(task) && (cg_blames_program(task) || cg_check_context()))
+            return task->refusal.status;
+        mark.refusal = task->refusal;
     }
-    mark.handle.stream = (void *)job->words[1];
-    cg_set_mark(job->words[0], mark);
-    return cg_stand_in(job);
+    mark.handle.stream = (void *)task->words[1];
+    cg_set_mark(task->words[0], mark);
+    return cg_stand_in(task);
 }
 
-static int get_stream(struct cg_job *job)
+static int get_stream(struct cg_task *task)
 {
     struct cg_mark mark;
-    if (!cg_ask_cudnn(job) || !job->words[1] || !cg_mark_of(job->words[0], &mark))
-        return job->refusal.status;
-    *(void **)job->words[1] = mark.handle.stream;
-    return cg_stand_in(job);
+    if (!cg_ask_cudnn(task) || !task->words[1] || !cg_mark_of(task->words[0], &mark))
+        return task->refusal.status;
+    *(void **)task->words[1] = mark.handle.stream;
+    return cg_stand_in(task);
 }
 
 const struct cg_step cg_handle_steps[] = {

@@ -74,17 +74,17 @@ bool cg_is_hollow(cg_word address)
     return cg_any_is_hollow() && cg_mark_of(address, &mark) && mark.refusal.status;
 }
 
-void cg_bar_if_hollow(struct cg_job *job, cg_word address)
+void cg_bar_if_hollow(struct cg_task *task, cg_word address)
 {
     struct cg_mark mark;
     if (cg_any_is_hollow() && cg_mark_of(address, &mark) && mark.refusal.status)
-        cg_bar(job, mark.refusal, NULL);
+        cg_bar(task, mark.refusal, NULL);
 }
 
-int cg_hollow_out(struct cg_job *job, cg_word address, struct cg_mark mark)
+int cg_hollow_out(struct cg_task *task, cg_word address, struct cg_mark mark)
 {
-    mark.refusal = job->refusal;
-    return cg_set_mark(address, mark) ? cg_stand_in(job) : job->refusal.status;
+    mark.refusal = task->refusal;
+    return cg_set_mark(address, mark) ? cg_stand_in(task) : task->refusal.status;
 }
 
 void cg_marks_after_fork(void)

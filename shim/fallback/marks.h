@@ -1,7 +1,7 @@
 /* What the fallback knows of a handle, a descriptor or a buffer beyond its record, by address. */
 #pragma once
 
-#include "fallback/job.h"
+#include "fallback/task.h"
 
 struct cg_mark {
     /* A status makes the thing hollow: the program takes it for sound, but cuDNN does not hold what
@@ -33,10 +33,10 @@ void cg_drop_mark(cg_word address);
 bool cg_any_is_hollow(void);
 bool cg_is_hollow(cg_word address);
 
-/* Bars the job if the address is hollow. */
-void cg_bar_if_hollow(struct cg_job *job, cg_word address);
+/* Bars the task if the address is hollow. */
+void cg_bar_if_hollow(struct cg_task *task, cg_word address);
 
 /* Stands in for a call that cuDNN refused or was not given, leaving `address` hollow. */
-int cg_hollow_out(struct cg_job *job, cg_word address, struct cg_mark mark);
+int cg_hollow_out(struct cg_task *task, cg_word address, struct cg_mark mark);
 
 void cg_marks_after_fork(void);

@@ -8,7 +8,7 @@ takeover_sources = files(
   'elementwise.c',
   'graph.c',
   'handles.c',
-  'job.c',
+  'task.c',
   'limits.c',
   'marks.c',
   'network.c',

@@ -68,10 +68,10 @@ static const char *read_steps(const struct cg_arg *list, struct cg_sequences *it
     return NULL;
 }
 
-const char *cg_read_sequences(struct cg_job *job, const char *globs, struct cg_sequences *it)
+const char *cg_read_sequences(struct cg_task *task, const char *globs, struct cg_sequences *it)
 {
     *it = (struct cg_sequences){0};
-    struct cg_arg arg = cg_arg_at(cg_snapshot(job), cg_place_of(job->function, globs));
+    struct cg_arg arg = cg_arg_at(cg_snapshot(task), cg_place_of(task->function, globs));
     struct cg_descriptor descriptor = cg_descriptor_at(&arg, 0);
     const struct cg_call *setter = cg_good_setting(&descriptor);
     return setter && cg_equal(cg_function_of(setter)->name, "cudnnSetRNNDataDescriptor")
@@ -147,18 +147,18 @@ static const char *read_setter(const struct cg_call *setter, const struct cg_seq
     return NULL;
 }
 
-const char *cg_read_network(struct cg_job *job, const struct cg_sequences *x,
+const char *cg_read_network(struct cg_task *task, const struct cg_sequences *x,
                             struct cg_network *network)
 {
     struct cg_op_rnn *rnn = &network->rnn;
-    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(job), "rnnDesc");
+    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(task), "rnnDesc");
     const struct cg_call *setter = cg_good_setting(&descriptor);
     if (!setter || !cg_starts(cg_function_of(setter)->name, "cudnnSetRNNDescriptor"))
         return CG_UNKNOWN_DESCRIPTOR;
     CG_TRY(read_setter(setter, x, network));
     CG_TRY(read_amendments(&descriptor, setter, network));
     if (rnn->layers > 1)
-        CG_TRY(cg_read_dropout(job, &rnn->dropout));
+        CG_TRY(cg_read_dropout(task, &rnn->dropout));
     if (x) {
         if (x->type != rnn->type || x->width != rnn->input_size)
             return CG_MISFIT;
@@ -170,13 +170,13 @@ const char *cg_read_network(struct cg_job *job, const struct cg_sequences *x,
     return cg_op_rnn_check(rnn);
 }
 
-const char *cg_read_queried_network(struct cg_job *job, struct cg_network *network)
+const char *cg_read_queried_network(struct cg_task *task, struct cg_network *network)
 {
-    if (cg_place_of(job->function, "xDesc") < 0)
-        return cg_read_network(job, NULL, network);
+    if (cg_place_of(task->function, "xDesc") < 0)
+        return cg_read_network(task, NULL, network);
     struct cg_sequences x;
-    const char *problem = cg_read_sequences(job, "xDesc", &x);
-    problem = problem ? problem : cg_read_network(job, &x, network);
+    const char *problem = cg_read_sequences(task, "xDesc", &x);
+    problem = problem ? problem : cg_read_network(task, &x, network);
     network->rnn.lengths = NULL;
     free(x.lengths);
     return problem;

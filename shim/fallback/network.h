@@ -2,7 +2,7 @@
  * a problem, or NULL. */
 #pragma once
 
-#include "fallback/job.h"
+#include "fallback/task.h"
 #include "fallback/ops.h"
 
 struct cg_network {
@@ -24,15 +24,15 @@ struct cg_sequences {
 };
 
 /* From the descriptor whose name fits: RNN data, or a tensor for each step. */
-const char *cg_read_sequences(struct cg_job *job, const char *globs, struct cg_sequences *it);
+const char *cg_read_sequences(struct cg_task *task, const char *globs, struct cg_sequences *it);
 
 /* From a call of cudnnSetRNNDataDescriptor. */
 const char *cg_read_rnn_data(const struct cg_call *setter, struct cg_sequences *it);
 
 /* From `rnnDesc`. The old setters leave the type and the input's size to `x`, which may be NULL
  * otherwise. The network borrows its lengths. */
-const char *cg_read_network(struct cg_job *job, const struct cg_sequences *x,
+const char *cg_read_network(struct cg_task *task, const struct cg_sequences *x,
                             struct cg_network *network);
 
 /* The same for a query, with whatever `xDesc` the call has. It has no lengths. */
-const char *cg_read_queried_network(struct cg_job *job, struct cg_network *network);
+const char *cg_read_queried_network(struct cg_task *task, struct cg_network *network);

@@ -39,48 +39,48 @@ const char *cg_read_descriptor(const struct cg_descriptor *descriptor, struct cg
                                                 : CG_UNKNOWN_DESCRIPTOR;
 }
 
-const char *cg_read_shape(struct cg_job *job, const char *globs, struct cg_op_tensor *tensor)
+const char *cg_read_shape(struct cg_task *task, const char *globs, struct cg_op_tensor *tensor)
 {
-    int place = cg_place_of(job->function, globs);
+    int place = cg_place_of(task->function, globs);
     if (place < 0)
         return CG_UNKNOWN_DESCRIPTOR;
-    struct cg_arg arg = cg_arg_at(cg_snapshot(job), place);
+    struct cg_arg arg = cg_arg_at(cg_snapshot(task), place);
     struct cg_descriptor descriptor = cg_descriptor_at(&arg, 0);
     return cg_read_descriptor(&descriptor, tensor);
 }
 
-const char *cg_read_tensor(struct cg_job *job, const char *globs, struct cg_op_tensor *tensor)
+const char *cg_read_tensor(struct cg_task *task, const char *globs, struct cg_op_tensor *tensor)
 {
-    CG_TRY(cg_read_shape(job, globs, tensor));
-    tensor->data = (void *)job->words[cg_place_of(job->function, globs) + 1];
+    CG_TRY(cg_read_shape(task, globs, tensor));
+    tensor->data = (void *)task->words[cg_place_of(task->function, globs) + 1];
     if ((uintptr_t)tensor->data % cg_op_type_size(tensor->type))
         return "a tensor's address is not a multiple of its element's size";
     return tensor->data ? NULL : CG_NULL_POINTER;
 }
 
-const char *cg_read_scale(struct cg_job *job, const char *name, double *scale)
+const char *cg_read_scale(struct cg_task *task, const char *name, double *scale)
 {
-    struct cg_arg arg = cg_arg_named(cg_snapshot(job), name);
+    struct cg_arg arg = cg_arg_named(cg_snapshot(task), name);
     if (!arg.elements)
         return "alpha or beta cannot be read";
     *scale = cg_real_of_word(cg_element(&arg, 0));
     return NULL;
 }
 
-const char *cg_read_blend(struct cg_job *job, const char *alpha, const char *beta,
+const char *cg_read_blend(struct cg_task *task, const char *alpha, const char *beta,
                           struct cg_op_blend *blend)
 {
-    CG_TRY(cg_read_scale(job, alpha, &blend->alpha));
-    return cg_read_scale(job, beta, &blend->beta);
+    CG_TRY(cg_read_scale(task, alpha, &blend->alpha));
+    return cg_read_scale(task, beta, &blend->beta);
 }
 
-const char *cg_read_activation(struct cg_job *job, struct cg_op_activation *activation)
+const char *cg_read_activation(struct cg_task *task, struct cg_op_activation *activation)
 {
     /* By cudnnActivationMode_t. */
     static const enum cg_op_activation_mode modes[] = {
         CG_OP_SIGMOID, CG_OP_RELU, CG_OP_TANH, CG_OP_CLIPPED_RELU, CG_OP_ELU, CG_OP_IDENTITY,
         CG_OP_SWISH};
-    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(job), "activationDesc");
+    struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(task), "activationDesc");
     const struct cg_call *setter = cg_good_setting(&descriptor);
     if (!setter)
         return CG_UNKNOWN_DESCRIPTOR;

@@ -15,17 +15,17 @@ const char *cg_neutral_type(int64_t data_type, enum cg_op_type *type);
 /* These three leave `data` NULL. */
 const char *cg_neutral_tensor(const struct cg_tensor *tensor, struct cg_op_tensor *neutral);
 const char *cg_read_descriptor(const struct cg_descriptor *descriptor, struct cg_op_tensor *tensor);
-const char *cg_read_shape(struct cg_job *job, const char *globs, struct cg_op_tensor *tensor);
+const char *cg_read_shape(struct cg_task *task, const char *globs, struct cg_op_tensor *tensor);
 
 /* The descriptor whose name fits, with the data in the argument after it. */
-const char *cg_read_tensor(struct cg_job *job, const char *globs, struct cg_op_tensor *tensor);
+const char *cg_read_tensor(struct cg_task *task, const char *globs, struct cg_op_tensor *tensor);
 
-const char *cg_read_scale(struct cg_job *job, const char *name, double *scale);
-const char *cg_read_blend(struct cg_job *job, const char *alpha, const char *beta,
+const char *cg_read_scale(struct cg_task *task, const char *name, double *scale);
+const char *cg_read_blend(struct cg_task *task, const char *alpha, const char *beta,
                           struct cg_op_blend *blend);
 
 /* From `activationDesc`. */
-const char *cg_read_activation(struct cg_job *job, struct cg_op_activation *activation);
+const char *cg_read_activation(struct cg_task *task, struct cg_op_activation *activation);
 
 bool cg_same_shape(const struct cg_op_tensor *a, const struct cg_op_tensor *b);
 /* In shape and type. */

@@ -34,125 +34,125 @@ static CG_THREAD_LOCAL struct {
     void *spoiled;    /* An output that a failed plan was also to read. */
 } search;
 
-static const char *could_compute(struct cg_job *job)
+static const char *could_compute(struct cg_task *task)
 {
     struct cg_op_conv conv;
-    return cg_graph_in(cg_snapshot(job)).count ? cg_read_graph(job->call, &conv) : "";
+    return cg_graph_in(cg_snapshot(task)).count ? cg_read_graph(task->call, &conv) : "";
 }
 
-static int hollow_out(struct cg_job *job)
+static int hollow_out(struct cg_task *task)
 {
-    return cg_hollow_out(job, job->words[0], (struct cg_mark){0});
+    return cg_hollow_out(task, task->words[0], (struct cg_mark){0});
 }
 
-static int set_attribute(struct cg_job *job)
+static int set_attribute(struct cg_task *task)
 {
-    if (job->words[1] == ENGINE_INDEX) {
-        struct cg_arg index = cg_arg_named(cg_snapshot(job), "arrayOfElements");
+    if (task->words[1] == ENGINE_INDEX) {
+        struct cg_arg index = cg_arg_named(cg_snapshot(task), "arrayOfElements");
         if (index.count == 1 && cg_element(&index, 0) == OUR_ENGINE)
-            cg_bar(job, cg_unsupported(job), NULL);
+            cg_bar(task, cg_unsupported(task), NULL);
     }
-    return job->barred ? hollow_out(job) : cg_ask_cudnn(job);
+    return task->barred ? hollow_out(task) : cg_ask_cudnn(task);
 }
 
 /* ---- Would cuDNN's own last resort do? ---- */
 
-static cg_word create(struct cg_job *job, cg_word type)
+static cg_word create(struct cg_task *task, cg_word type)
 {
     cg_word descriptor = 0;
-    return CG_QUERY(job, "cudnnBackendCreateDescriptor", type, (uintptr_t)&descriptor) ? 0
+    return CG_QUERY(task, "cudnnBackendCreateDescriptor", type, (uintptr_t)&descriptor) ? 0
                                                                                        : descriptor;
 }
 
-static void destroy(struct cg_job *job, cg_word descriptor)
+static void destroy(struct cg_task *task, cg_word descriptor)
 {
     if (descriptor)
-        CG_QUERY(job, "cudnnBackendDestroyDescriptor", descriptor);
+        CG_QUERY(task, "cudnnBackendDestroyDescriptor", descriptor);
 }
 
-static bool set(struct cg_job *job, cg_word descriptor, cg_word name, cg_word type,
+static bool set(struct cg_task *task, cg_word descriptor, cg_word name, cg_word type,
                 const void *value)
 {
     return descriptor &&
-           !CG_QUERY(job, "cudnnBackendSetAttribute", descriptor, name, type, 1, (uintptr_t)value);
+           !CG_QUERY(task, "cudnnBackendSetAttribute", descriptor, name, type, 1, (uintptr_t)value);
 }
 
-static bool builds(struct cg_job *job, cg_word config, cg_word handle)
+static bool builds(struct cg_task *task, cg_word config, cg_word handle)
 {
-    cg_word plan = create(job, PLAN);
-    bool built = (!handle || set(job, plan, PLAN_HANDLE, TYPE_HANDLE, &handle)) &&
-                 set(job, plan, PLAN_CONFIG, TYPE_DESCRIPTOR, &config) &&
-                 !CG_QUERY(job, "cudnnBackendFinalize", plan);
-    destroy(job, plan);
+    cg_word plan = create(task, PLAN);
+    bool built = (!handle || set(task, plan, PLAN_HANDLE, TYPE_HANDLE, &handle)) &&
+                 set(task, plan, PLAN_CONFIG, TYPE_DESCRIPTOR, &config) &&
+                 !CG_QUERY(task, "cudnnBackendFinalize", plan);
+    destroy(task, plan);
     return built;
 }
 
-static bool last_resort_builds(struct cg_job *job, const struct cg_descriptor *graph)
+static bool last_resort_builds(struct cg_task *task, const struct cg_descriptor *graph)
 {
     struct cg_arg handle = cg_attribute_of(graph, "OPERATIONGRAPH_HANDLE");
-    cg_word heuristics = create(job, ENGINEHEUR), configs[MOST_PROBED];
+    cg_word heuristics = create(task, ENGINEHEUR), configs[MOST_PROBED];
     bool found = false, complete = true;
     for (int i = 0; i < MOST_PROBED; i++)
-        complete &= (configs[i] = create(job, ENGINECFG)) != 0;
+        complete &= (configs[i] = create(task, ENGINECFG)) != 0;
     int64_t count = 0;
-    if (complete && set(job, heuristics, HEUR_GRAPH, TYPE_DESCRIPTOR, &graph->address) &&
-        set(job, heuristics, HEUR_MODE, TYPE_HEUR_MODE, &(int){MODE_FALLBACK}) &&
-        !CG_QUERY(job, "cudnnBackendFinalize", heuristics) &&
-        !CG_QUERY(job, "cudnnBackendGetAttribute", heuristics, HEUR_RESULTS, TYPE_DESCRIPTOR,
+    if (complete && set(task, heuristics, HEUR_GRAPH, TYPE_DESCRIPTOR, &graph->address) &&
+        set(task, heuristics, HEUR_MODE, TYPE_HEUR_MODE, &(int){MODE_FALLBACK}) &&
+        !CG_QUERY(task, "cudnnBackendFinalize", heuristics) &&
+        !CG_QUERY(task, "cudnnBackendGetAttribute", heuristics, HEUR_RESULTS, TYPE_DESCRIPTOR,
                   MOST_PROBED, (uintptr_t)&count, (uintptr_t)configs))
         for (int64_t i = 0; !found && i < count && i < MOST_PROBED; i++)
-            found = builds(job, configs[i], handle.count ? cg_element(&handle, 0) : 0);
+            found = builds(task, configs[i], handle.count ? cg_element(&handle, 0) : 0);
     for (int i = 0; i < MOST_PROBED; i++)
-        destroy(job, configs[i]);
-    destroy(job, heuristics);
-    job->host->drop_error_text();
+        destroy(task, configs[i]);
+    destroy(task, heuristics);
+    task->host->drop_error_text();
     return found;
 }
 
 /* Ours ends the FALLBACK mode's list. Some programs never ask for that, so it also ends any other
  * if nothing in that list would build. */
-static int finalize_heuristics(struct cg_job *job, const struct cg_descriptor *heuristics)
+static int finalize_heuristics(struct cg_task *task, const struct cg_descriptor *heuristics)
 {
-    const char *problem = could_compute(job);
+    const char *problem = could_compute(task);
     search.working = 0;
     if (problem)
-        return cg_decline(job, *problem ? problem : NULL);
-    if (cg_is_forced(job))
-        cg_bar(job, cg_unsupported(job), NULL);
-    if (cg_ask_cudnn(job))
-        return cg_blames_program(job) ? job->refusal.status : hollow_out(job);
+        return cg_decline(task, *problem ? problem : NULL);
+    if (cg_is_forced(task))
+        cg_bar(task, cg_unsupported(task), NULL);
+    if (cg_ask_cudnn(task))
+        return cg_blames_program(task) ? task->refusal.status : hollow_out(task);
     struct cg_descriptor graph = cg_descriptor_in(heuristics, "ENGINEHEUR_OPERATION_GRAPH");
     struct cg_arg mode = cg_attribute_of(heuristics, "ENGINEHEUR_MODE");
-    if ((mode.count && cg_element(&mode, 0) == MODE_FALLBACK) || !last_resort_builds(job, &graph))
-        cg_set_mark(job->words[0], (struct cg_mark){.offers_ours = true});
+    if ((mode.count && cg_element(&mode, 0) == MODE_FALLBACK) || !last_resort_builds(task, &graph))
+        cg_set_mark(task->words[0], (struct cg_mark){.offers_ours = true});
     return 0;
 }
 
 /* ---- Finalizing ---- */
 
-static int finalize(struct cg_job *job)
+static int finalize(struct cg_task *task)
 {
     cg_word storage[64];
     struct cg_buffer room = CG_GROWING(storage);
-    struct cg_descriptor it = cg_live_descriptor(job->words[0], &room);
+    struct cg_descriptor it = cg_live_descriptor(task->words[0], &room);
     char kind[CG_CONSTANT_NAME];
     cg_kind_of(&it, kind);
-    int status = cg_equal(kind, "ENGINEHEUR") ? finalize_heuristics(job, &it) : cg_ask_cudnn(job);
+    int status = cg_equal(kind, "ENGINEHEUR") ? finalize_heuristics(task, &it) : cg_ask_cudnn(task);
     cg_buffer_free(&room);
-    if (!status || cg_equal(kind, "ENGINEHEUR") || cg_blames_program(job))
+    if (!status || cg_equal(kind, "ENGINEHEUR") || cg_blames_program(task))
         return status;
     /* The parts of a graph are judged with the whole. */
     if (cg_name_fits("TENSOR CONVOLUTION POINTWISE OPERATION_CONVOLUTION_* OPERATION_POINTWISE "
                      "VARIANT_PACK",
                      kind))
-        return hollow_out(job);
+        return hollow_out(task);
     /* After a real candidate that fails comes the next. */
-    if (!job->barred && !cg_equal(kind, "OPERATIONGRAPH"))
+    if (!task->barred && !cg_equal(kind, "OPERATIONGRAPH"))
         return status;
-    const char *problem = could_compute(job);
+    const char *problem = could_compute(task);
     if (problem)
-        return cg_decline(job, *problem ? problem : "it computes no graph with such a part");
-    return hollow_out(job);
+        return cg_decline(task, *problem ? problem : "it computes no graph with such a part");
+    return hollow_out(task);
 }
 
 /* ---- Answering ---- */
@@ -170,7 +170,7 @@ static bool wants_values(const struct question *question)
 }
 
 /* Adds a hollow descriptor after `count` real ones. */
-static int add_ours(struct cg_job *job, const struct question *question, int64_t count,
+static int add_ours(struct cg_task *task, const struct question *question, int64_t count,
                     struct cg_refusal refusal)
 {
     if (!wants_values(question))
@@ -178,11 +178,11 @@ static int add_ours(struct cg_job *job, const struct question *question, int64_t
     if (count >= question->room)
         return 0;
     if (!cg_set_mark(((cg_word *)question->values)[count], (struct cg_mark){.refusal = refusal}))
-        return job->refusal.status;
+        return task->refusal.status;
     return answer(question, count + 1);
 }
 
-static int answer_for_ours(struct cg_job *job, const struct question *question)
+static int answer_for_ours(struct cg_task *task, const struct question *question)
 {
     enum { NOTHING = -1 };
     static const struct {
@@ -198,51 +198,51 @@ static int answer_for_ours(struct cg_job *job, const struct question *question)
         /* No note means deterministic, and in full precision. */
         {"*_NOTE *_KNOB_CHOICES *_INFO *_INTERMEDIATE_UIDS", NOTHING, 0},
     };
-    const char *name = cg_enum_argument(cg_snapshot(job), "attributeName");
+    const char *name = cg_enum_argument(cg_snapshot(task), "attributeName");
     for (size_t i = 0; name && i < CG_COUNT(answers); i++) {
         int type = answers[i].type;
         if (!cg_name_fits(answers[i].names, name) ||
             (type != NOTHING && question->type != (cg_word)type))
             continue;
         if (type == TYPE_DESCRIPTOR)
-            return add_ours(job, question, 0, job->refusal);
+            return add_ours(task, question, 0, task->refusal);
         if (type == TYPE_INT64 && wants_values(question))
             *(int64_t *)question->values = answers[i].value;
         if (type == TYPE_INT32 && wants_values(question))
             *(int32_t *)question->values = (int32_t)answers[i].value;
         return answer(question, type != NOTHING);
     }
-    return cg_decline(job, "its own plan has no such attribute");
+    return cg_decline(task, "its own plan has no such attribute");
 }
 
-static int get_attribute(struct cg_job *job)
+static int get_attribute(struct cg_task *task)
 {
-    const cg_word *words = job->words;
+    const cg_word *words = task->words;
     struct question question = {words[1], words[2], (int64_t)words[3], (int64_t *)words[4],
                                 (void *)words[5]};
-    if (job->barred)
-        return answer_for_ours(job, &question);
+    if (task->barred)
+        return answer_for_ours(task, &question);
     if (question.type != TYPE_DESCRIPTOR || !question.count)
-        return cg_ask_cudnn(job);
-    if (cg_ask_cudnn(job)) {
-        if (question.name != HEUR_RESULTS || cg_blames_program(job) || could_compute(job))
-            return job->refusal.status;
-        return add_ours(job, &question, 0, job->refusal) ? job->refusal.status : cg_stand_in(job);
+        return cg_ask_cudnn(task);
+    if (cg_ask_cudnn(task)) {
+        if (question.name != HEUR_RESULTS || cg_blames_program(task) || could_compute(task))
+            return task->refusal.status;
+        return add_ours(task, &question, 0, task->refusal) ? task->refusal.status : cg_stand_in(task);
     }
     int64_t count = *question.count;
     for (int64_t i = 0; wants_values(&question) && i < count && i < question.room; i++)
         cg_drop_mark(((cg_word *)question.values)[i]);
     struct cg_mark mark;
     return question.name == HEUR_RESULTS && cg_mark_of(words[0], &mark) && mark.offers_ours
-               ? add_ours(job, &question, count, cg_unsupported(job))
+               ? add_ours(task, &question, count, cg_unsupported(task))
                : 0;
 }
 
-static int measure_workspace(struct cg_job *job)
+static int measure_workspace(struct cg_task *task)
 {
-    size_t *size = CG_POINTER_OF(job, "workspaceSizeInBytes");
-    if (!job->barred || !size || could_compute(job))
-        return cg_ask_cudnn(job);
+    size_t *size = CG_POINTER_OF(task, "workspaceSizeInBytes");
+    if (!task->barred || !size || could_compute(task))
+        return cg_ask_cudnn(task);
     *size = 0;
     return 0;
 }
@@ -264,29 +264,29 @@ static uint64_t identity_of(const struct cg_op_conv *conv)
 }
 
 /* A real plan's first run, which may be one trial of a search. */
-static int try_candidate(struct cg_job *job)
+static int try_candidate(struct cg_task *task)
 {
     struct cg_work work = {0};
-    const char *problem = cg_read_execution(job, &work);
-    int status = cg_ask_cudnn(job);
-    cg_note_outcome(job);
+    const char *problem = cg_read_execution(task, &work);
+    int status = cg_ask_cudnn(task);
+    cg_note_outcome(task);
     if (!problem && !status)
         search.working = identity_of(&work.conv);
-    if (!problem && work.reads_output && (!status || cg_may_have_written(job)))
+    if (!problem && work.reads_output && (!status || cg_may_have_written(task)))
         search.spoiled = status ? cg_output_of(&work.conv)->data : NULL;
     if (!status)
         return 0;
     problem = problem ? problem : cg_check_context();
-    return cg_decline(job, problem ? problem
+    return cg_decline(task, problem ? problem
                                    : "this plan has never run, so the program's next candidate "
                                      "gets its turn");
 }
 
 /* Our own plan's first run. */
-static const char *check_turn(struct cg_job *job)
+static const char *check_turn(struct cg_task *task)
 {
     struct cg_work work = {0};
-    CG_TRY(cg_read_execution(job, &work));
+    CG_TRY(cg_read_execution(task, &work));
     void *spoiled = search.spoiled;
     search.spoiled = NULL;
     if (search.working == identity_of(&work.conv))
@@ -296,21 +296,21 @@ static const char *check_turn(struct cg_job *job)
                : NULL;
 }
 
-static int execute(struct cg_job *job)
+static int execute(struct cg_task *task)
 {
     static const struct cg_computation graph = {CG_CONV, cg_read_execution, NULL,
                                                 cg_run_convolution};
-    cg_word plan = job->words[1];
+    cg_word plan = task->words[1];
     struct cg_mark mark;
     cg_mark_of(plan, &mark);
-    bool real = !job->barred && !cg_is_forced(job);
+    bool real = !task->barred && !cg_is_forced(task);
     /* Reading the graph is slow, and a plan that works needs none of it. */
-    if (real && mark.has_run && !cg_is_cudnn_failing() && !cg_ask_cudnn(job))
+    if (real && mark.has_run && !cg_is_cudnn_failing() && !cg_ask_cudnn(task))
         return 0;
-    const char *problem = job->barred && !mark.has_run ? check_turn(job) : NULL;
-    int status = problem                 ? cg_decline(job, problem)
-                 : real && !mark.has_run ? try_candidate(job)
-                                         : cg_compute(job, &graph);
+    const char *problem = task->barred && !mark.has_run ? check_turn(task) : NULL;
+    int status = problem                 ? cg_decline(task, problem)
+                 : real && !mark.has_run ? try_candidate(task)
+                                         : cg_compute(task, &graph);
     if (!status && !mark.has_run) {
         mark.has_run = true;
         cg_set_mark(plan, mark);

@@ -9,11 +9,11 @@
 static _Atomic cg_word slots[SLOTS]; /* An address, with its side in the top bits. */
 static atomic_uint sides_seen[CG_OPERATIONS];
 
-static cg_word reserve_of(const struct cg_job *job)
+static cg_word reserve_of(const struct cg_task *task)
 {
-    int mode = cg_place_of(job->function, "fwdMode");
-    bool infers = mode >= 0 && job->words[mode] == 0;
-    return !infers && cg_word_of(job, "reserveSpaceSize*") ? cg_word_of(job, "reserveSpace") : 0;
+    int mode = cg_place_of(task->function, "fwdMode");
+    bool infers = mode >= 0 && task->words[mode] == 0;
+    return !infers && cg_word_of(task, "reserveSpaceSize*") ? cg_word_of(task, "reserveSpace") : 0;
 }
 
 static _Atomic cg_word *slot_of(cg_word reserve)
@@ -21,10 +21,10 @@ static _Atomic cg_word *slot_of(cg_word reserve)
     return &slots[cg_mix(1, reserve) % SLOTS];
 }
 
-enum cg_side cg_side_required(const struct cg_job *job, enum cg_operation operation)
+enum cg_side cg_side_required(const struct cg_task *task, enum cg_operation operation)
 {
-    cg_word reserve = reserve_of(job);
-    if (!reserve || !cg_is_named(job, "*Backward*"))
+    cg_word reserve = reserve_of(task);
+    if (!reserve || !cg_is_named(task, "*Backward*"))
         return CG_EITHER_SIDE;
     /* While only one side has filled any, a reserve may as well have been copied elsewhere. */
     unsigned seen = sides_seen[operation];
@@ -36,10 +36,10 @@ enum cg_side cg_side_required(const struct cg_job *job, enum cg_operation operat
     return known == (reserve | side << SIDE_SHIFT) ? (enum cg_side)side : CG_UNKNOWN_SIDE;
 }
 
-void cg_note_side(const struct cg_job *job, enum cg_operation operation, enum cg_side side)
+void cg_note_side(const struct cg_task *task, enum cg_operation operation, enum cg_side side)
 {
-    cg_word reserve = reserve_of(job);
-    if (!reserve || cg_is_named(job, "*Backward*"))
+    cg_word reserve = reserve_of(task);
+    if (!reserve || cg_is_named(task, "*Backward*"))
         return;
     *slot_of(reserve) = reserve | (cg_word)side << SIDE_SHIFT;
     atomic_fetch_or(&sides_seen[operation], 1U << side);

@@ -1,7 +1,7 @@
 /* Who filled each reserve space. Its layout is private, so the backward pass must run there too. */
 #pragma once
 
-#include "fallback/job.h"
+#include "fallback/task.h"
 
 enum cg_side {
     CG_EITHER_SIDE, /* The call reads no reserve. */
@@ -10,7 +10,7 @@ enum cg_side {
     CG_UNKNOWN_SIDE,
 };
 
-enum cg_side cg_side_required(const struct cg_job *job, enum cg_operation operation);
+enum cg_side cg_side_required(const struct cg_task *task, enum cg_operation operation);
 
 /* After any computation that succeeded. */
-void cg_note_side(const struct cg_job *job, enum cg_operation operation, enum cg_side side);
+void cg_note_side(const struct cg_task *task, enum cg_operation operation, enum cg_side side);

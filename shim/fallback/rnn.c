@@ -33,26 +33,26 @@ static const struct buffer {
     {"dcx", "dcxDesc cDesc", CELLS, 0, IN(BACKWARD_DATA)},
 };
 
-static enum pass pass_of(const struct cg_job *job)
+static enum pass pass_of(const struct cg_task *task)
 {
-    return cg_is_named(job, "*Forward*")        ? FORWARD
-           : cg_is_named(job, "*BackwardData*") ? BACKWARD_DATA
+    return cg_is_named(task, "*Forward*")        ? FORWARD
+           : cg_is_named(task, "*BackwardData*") ? BACKWARD_DATA
                                                 : BACKWARD_WEIGHTS;
 }
 
-static bool trains(const struct cg_job *job)
+static bool trains(const struct cg_task *task)
 {
-    return cg_is_named(job, "*Training* *Backward*") || cg_word_of(job, "fwdMode");
+    return cg_is_named(task, "*Training* *Backward*") || cg_word_of(task, "fwdMode");
 }
 
 /* Only an LSTM has cells. */
-static void *cells(const struct cg_job *job, const struct cg_op_rnn *rnn, const char *name)
+static void *cells(const struct cg_task *task, const struct cg_op_rnn *rnn, const char *name)
 {
-    return rnn->cell == CG_OP_CELL_LSTM ? CG_POINTER_OF(job, name) : NULL;
+    return rnn->cell == CG_OP_CELL_LSTM ? CG_POINTER_OF(task, name) : NULL;
 }
 
 /* A buffer as a packed tensor, which is absent if the pass does not use it. */
-static struct cg_op_tensor tensor_of(const struct cg_job *job, const struct cg_network *network,
+static struct cg_op_tensor tensor_of(const struct cg_task *task, const struct cg_network *network,
                                      const struct buffer *it)
 {
     const struct cg_op_rnn *rnn = &network->rnn;
@@ -68,36 +68,36 @@ static struct cg_op_tensor tensor_of(const struct cg_job *job, const struct cg_n
         [WEIGHTS] = {1, 1, (int64_t)(cg_weight_bytes(network) / cg_op_type_size(rnn->type))},
     };
     const int64_t *dims = shapes[it->extent];
-    void *data = it->extent == CELLS ? cells(job, rnn, it->name) : CG_POINTER_OF(job, it->name);
-    return (struct cg_op_tensor){(it->read | it->written) & IN(pass_of(job)) ? data : NULL,
+    void *data = it->extent == CELLS ? cells(task, rnn, it->name) : CG_POINTER_OF(task, it->name);
+    return (struct cg_op_tensor){(it->read | it->written) & IN(pass_of(task)) ? data : NULL,
                                  rnn->type,
                                  3,
                                  {dims[0], dims[1], dims[2]},
                                  {dims[1] * dims[2], dims[2], 1}};
 }
 
-static const char *check_state(struct cg_job *job, const char *name,
+static const char *check_state(struct cg_task *task, const char *name,
                                const struct cg_op_tensor *expected)
 {
     struct cg_op_tensor described;
-    CG_TRY(cg_read_shape(job, name, &described));
+    CG_TRY(cg_read_shape(task, name, &described));
     /* Trailing dimensions of 1 say nothing. */
     while (described.rank > 3 && described.dims[described.rank - 1] == 1)
         described.rank--;
     return cg_is_packed(&described) ? cg_check_alike(&described, expected) : CG_MISFIT;
 }
 
-static const char *check_buffers(struct cg_job *job, const struct cg_network *network)
+static const char *check_buffers(struct cg_task *task, const struct cg_network *network)
 {
     struct cg_op_tensor tensors[CG_COUNT(buffers)];
-    unsigned pass = IN(pass_of(job));
+    unsigned pass = IN(pass_of(task));
     for (size_t i = 0; i < CG_COUNT(buffers); i++) {
         const struct buffer *it = &buffers[i];
-        tensors[i] = tensor_of(job, network, it);
+        tensors[i] = tensor_of(task, network, it);
         if (!it->descriptor && (it->read | it->written) & pass && !tensors[i].data)
             return CG_NULL_POINTER;
         if (it->descriptor && tensors[i].data)
-            CG_TRY(check_state(job, it->descriptor, &tensors[i]));
+            CG_TRY(check_state(task, it->descriptor, &tensors[i]));
         for (size_t j = 0; j < i; j++)
             if ((it->written | buffers[j].written) & pass)
                 CG_TRY(cg_check_apart(&tensors[i], &tensors[j]));
@@ -105,10 +105,10 @@ static const char *check_buffers(struct cg_job *job, const struct cg_network *ne
     return NULL;
 }
 
-static const char *check_outputs(struct cg_job *job, const char *name, const struct cg_op_rnn *rnn)
+static const char *check_outputs(struct cg_task *task, const char *name, const struct cg_op_rnn *rnn)
 {
     struct cg_sequences y;
-    const char *problem = cg_read_sequences(job, name, &y);
+    const char *problem = cg_read_sequences(task, name, &y);
     if (!problem && (y.type != rnn->type || y.layout != rnn->layout || y.steps != rnn->steps ||
                      y.batch != rnn->batch || y.width != rnn->output_size * cg_directions(rnn) ||
                      memcmp(y.lengths, rnn->lengths, (size_t)y.batch * sizeof *y.lengths) != 0))
@@ -117,105 +117,105 @@ static const char *check_outputs(struct cg_job *job, const char *name, const str
     return problem;
 }
 
-static size_t weight_space_of(struct cg_job *job)
+static size_t weight_space_of(struct cg_task *task)
 {
     struct cg_op_tensor filter;
-    return cg_read_shape(job, "wDesc dwDesc", &filter) ? cg_word_of(job, "weightSpaceSize")
+    return cg_read_shape(task, "wDesc dwDesc", &filter) ? cg_word_of(task, "weightSpaceSize")
                                                        : cg_op_span(&filter);
 }
 
-static const char *read_call(struct cg_job *job, struct cg_work *work)
+static const char *read_call(struct cg_task *task, struct cg_work *work)
 {
     struct cg_network *network = &work->network;
     struct cg_sequences x;
-    const char *problem = cg_read_sequences(job, "xDesc dxDesc", &x);
+    const char *problem = cg_read_sequences(task, "xDesc dxDesc", &x);
     work->allocation = x.lengths;
     /* Such as too small a workspace, or padding that the network does not allow. */
     work->heeds_bad_param = true;
     CG_TRY(problem);
-    CG_TRY(cg_read_network(job, &x, network));
-    CG_TRY(check_outputs(job, "yDesc", &network->rnn));
-    if (cg_place_of(job->function, "dyDesc") >= 0)
-        CG_TRY(check_outputs(job, "dyDesc", &network->rnn));
-    if (cg_word_of(job, "fwdMode") > 1 || cg_word_of(job, "addGrad") > 1)
+    CG_TRY(cg_read_network(task, &x, network));
+    CG_TRY(check_outputs(task, "yDesc", &network->rnn));
+    if (cg_place_of(task->function, "dyDesc") >= 0)
+        CG_TRY(check_outputs(task, "dyDesc", &network->rnn));
+    if (cg_word_of(task, "fwdMode") > 1 || cg_word_of(task, "addGrad") > 1)
         return CG_UNKNOWN_MODE;
-    if (weight_space_of(job) < cg_weight_bytes(network))
+    if (weight_space_of(task) < cg_weight_bytes(network))
         return "the weight space is too small for the network";
     /* With the fallback off, the reserve was sized for cuDNN alone. */
-    if (job->host && trains(job) &&
-        (!cg_word_of(job, "reserveSpace") ||
-         cg_word_of(job, "reserveSpaceSize*") < cg_op_rnn_reserve_bytes(&network->rnn)))
+    if (task->host && trains(task) &&
+        (!cg_word_of(task, "reserveSpace") ||
+         cg_word_of(task, "reserveSpaceSize*") < cg_op_rnn_reserve_bytes(&network->rnn)))
         return "the reserve space is smaller than the size query said";
-    return check_buffers(job, network);
+    return check_buffers(task, network);
 }
 
-static const char *run_forward(struct cg_job *job, const struct cg_op_rnn *rnn,
+static const char *run_forward(struct cg_task *task, const struct cg_op_rnn *rnn,
                                const struct cg_op_rnn_weights *weights, void *stream)
 {
     struct cg_mark y = {0};
-    if (rnn->layout != CG_OP_PACKED && !cg_mark_of(cg_word_of(job, "yDesc"), &y))
+    if (rnn->layout != CG_OP_PACKED && !cg_mark_of(cg_word_of(task, "yDesc"), &y))
         return CG_UNKNOWN_DESCRIPTOR;
     struct cg_op_rnn_forward op = {
         .weights = weights,
-        .x = CG_POINTER_OF(job, "x"),
-        .hx = CG_POINTER_OF(job, "hx"),
-        .cx = cells(job, rnn, "cx"),
-        .y = CG_POINTER_OF(job, "y"),
-        .hy = CG_POINTER_OF(job, "hy"),
-        .cy = cells(job, rnn, "cy"),
+        .x = CG_POINTER_OF(task, "x"),
+        .hx = CG_POINTER_OF(task, "hx"),
+        .cx = cells(task, rnn, "cx"),
+        .y = CG_POINTER_OF(task, "y"),
+        .hy = CG_POINTER_OF(task, "hy"),
+        .cy = cells(task, rnn, "cy"),
         .fill_padding = y.padding.given,
         .padding = y.padding.value,
     };
-    if (trains(job)) {
-        op.seed = cg_draw_seed(job);
-        op.reserve = CG_POINTER_OF(job, "reserveSpace");
-        op.reserve_bytes = cg_word_of(job, "reserveSpaceSize*");
+    if (trains(task)) {
+        op.seed = cg_draw_seed(task);
+        op.reserve = CG_POINTER_OF(task, "reserveSpace");
+        op.reserve_bytes = cg_word_of(task, "reserveSpaceSize*");
     }
     return cg_op_rnn_forward(stream, rnn, &op);
 }
 
-static const char *run_backward(struct cg_job *job, const struct cg_op_rnn *rnn,
+static const char *run_backward(struct cg_task *task, const struct cg_op_rnn *rnn,
                                 const struct cg_op_rnn_weights *weights, void *stream)
 {
     struct cg_op_rnn_backward op = {
         .weights = weights,
-        .dy = CG_POINTER_OF(job, "dy"),
-        .dhy = CG_POINTER_OF(job, "dhy"),
-        .dcy = cells(job, rnn, "dcy"),
-        .dx = CG_POINTER_OF(job, "dx"),
-        .dhx = CG_POINTER_OF(job, "dhx"),
-        .dcx = cells(job, rnn, "dcx"),
-        .reserve = CG_POINTER_OF(job, "reserveSpace"),
-        .reserve_bytes = cg_word_of(job, "reserveSpaceSize*"),
+        .dy = CG_POINTER_OF(task, "dy"),
+        .dhy = CG_POINTER_OF(task, "dhy"),
+        .dcy = cells(task, rnn, "dcy"),
+        .dx = CG_POINTER_OF(task, "dx"),
+        .dhx = CG_POINTER_OF(task, "dhx"),
+        .dcx = cells(task, rnn, "dcx"),
+        .reserve = CG_POINTER_OF(task, "reserveSpace"),
+        .reserve_bytes = cg_word_of(task, "reserveSpaceSize*"),
     };
-    return pass_of(job) == BACKWARD_DATA
+    return pass_of(task) == BACKWARD_DATA
                ? cg_op_rnn_backward_data(stream, rnn, &op)
-               : cg_op_rnn_backward_weights(stream, rnn, weights, !cg_word_of(job, "addGrad"),
+               : cg_op_rnn_backward_weights(stream, rnn, weights, !cg_word_of(task, "addGrad"),
                                             op.reserve, op.reserve_bytes);
 }
 
-static const char *run(struct cg_job *job, struct cg_work *work, void *stream)
+static const char *run(struct cg_task *task, struct cg_work *work, void *stream)
 {
     const struct cg_op_rnn *rnn = &work->network.rnn;
     struct cg_op_rnn_weights *weights =
         calloc((size_t)rnn->layers * (size_t)cg_directions(rnn), sizeof *weights);
     if (!weights)
         return "the host is out of memory";
-    const char *problem = cg_find_weights(job, &work->network, CG_POINTER_OF(job, WEIGHT_SPACE),
-                                          weight_space_of(job), weights);
+    const char *problem = cg_find_weights(task, &work->network, CG_POINTER_OF(task, WEIGHT_SPACE),
+                                          weight_space_of(task), weights);
     if (!problem)
-        problem = (pass_of(job) == FORWARD ? run_forward : run_backward)(job, rnn, weights, stream);
+        problem = (pass_of(task) == FORWARD ? run_forward : run_backward)(task, rnn, weights, stream);
     free(weights);
     return problem;
 }
 
 static const struct cg_computation any_pass = {CG_RNN, read_call, NULL, run};
 
-static int serve(struct cg_job *job)
+static int serve(struct cg_task *task)
 {
-    cg_bar_if_unseeded(job);
-    cg_bar_if_laid_out(job);
-    return cg_compute(job, &any_pass);
+    cg_bar_if_unseeded(task);
+    cg_bar_if_laid_out(task);
+    return cg_compute(task, &any_pass);
 }
 
 const struct cg_step cg_rnn_steps[] = {

@@ -11,29 +11,29 @@
 /* Ours need none, but some programs take an empty buffer for a failure. */
 #define WORKSPACE_BYTES 256
 
-static const char *could_set(struct cg_job *job)
+static const char *could_set(struct cg_task *task)
 {
-    return cg_blames_program(job) ? "" : NULL;
+    return cg_blames_program(task) ? "" : NULL;
 }
 
 /* The network is checked when it is used. */
-static int set_network(struct cg_job *job)
+static int set_network(struct cg_task *task)
 {
-    if (!cg_ask_cudnn(job) || (could_set(job) && !cg_is_hollow(cg_word_of(job, "dropoutDesc"))))
-        return job->refusal.status;
-    return cg_hollow_out(job, cg_word_of(job, "rnnDesc"), (struct cg_mark){0});
+    if (!cg_ask_cudnn(task) || (could_set(task) && !cg_is_hollow(cg_word_of(task, "dropoutDesc"))))
+        return task->refusal.status;
+    return cg_hollow_out(task, cg_word_of(task, "rnnDesc"), (struct cg_mark){0});
 }
 
-static int amend_network(struct cg_job *job)
+static int amend_network(struct cg_task *task)
 {
-    return job->barred ? cg_hollow_out(job, cg_word_of(job, "rnnDesc"), (struct cg_mark){0})
-                       : cg_ask_cudnn(job);
+    return task->barred ? cg_hollow_out(task, cg_word_of(task, "rnnDesc"), (struct cg_mark){0})
+                       : cg_ask_cudnn(task);
 }
 
 /* Our kernels need nothing built. */
-static int build(struct cg_job *job)
+static int build(struct cg_task *task)
 {
-    return job->barred ? 0 : cg_ask_cudnn(job);
+    return task->barred ? 0 : cg_ask_cudnn(task);
 }
 
 static double real_of_half(uint16_t bits)
@@ -46,7 +46,7 @@ static double real_of_half(uint16_t bits)
 }
 
 /* The record keeps only the address of the padding's value. */
-static bool read_padding(const struct cg_job *job, struct cg_mark *mark)
+static bool read_padding(const struct cg_task *task, struct cg_mark *mark)
 {
     union {
         uint16_t half;
@@ -55,8 +55,8 @@ static bool read_padding(const struct cg_job *job, struct cg_mark *mark)
         double wide;
     } value = {.wide = 0};
     enum cg_op_type type;
-    cg_word address = cg_word_of(job, "paddingFill");
-    if (cg_neutral_type((int64_t)cg_word_of(job, "dataType"), &type) ||
+    cg_word address = cg_word_of(task, "paddingFill");
+    if (cg_neutral_type((int64_t)cg_word_of(task, "dataType"), &type) ||
         (address && !cg_peek(&value, address, cg_op_type_size(type))))
         return false;
     if (type == CG_OP_BFLOAT16)
@@ -69,56 +69,56 @@ static bool read_padding(const struct cg_job *job, struct cg_mark *mark)
 }
 
 /* Some releases refuse an empty sequence, and some more than 65535 steps. */
-static const char *could_set_data(struct cg_job *job)
+static const char *could_set_data(struct cg_task *task)
 {
     struct cg_sequences it;
-    const char *problem = cg_read_rnn_data(cg_snapshot(job), &it);
+    const char *problem = cg_read_rnn_data(cg_snapshot(task), &it);
     bool has_empty = false;
     for (int64_t i = 0; !problem && i < it.batch; i++)
         has_empty |= it.lengths[i] == 0;
     free(it.lengths);
-    return problem || has_empty ? problem : could_set(job);
+    return problem || has_empty ? problem : could_set(task);
 }
 
-static int set_data(struct cg_job *job)
+static int set_data(struct cg_task *task)
 {
     struct cg_mark mark = {0};
-    const char *problem = cg_ask_cudnn(job) ? could_set_data(job) : NULL;
+    const char *problem = cg_ask_cudnn(task) ? could_set_data(task) : NULL;
     if (problem)
-        return cg_decline(job, *problem ? problem : NULL);
-    if (!read_padding(job, &mark)) {
-        if (!job->refusal.status)
-            cg_drop_mark(job->words[0]);
-        return job->refusal.status;
+        return cg_decline(task, *problem ? problem : NULL);
+    if (!read_padding(task, &mark)) {
+        if (!task->refusal.status)
+            cg_drop_mark(task->words[0]);
+        return task->refusal.status;
     }
-    if (job->refusal.status)
-        return cg_hollow_out(job, job->words[0], mark);
-    cg_set_mark(job->words[0], mark);
+    if (task->refusal.status)
+        return cg_hollow_out(task, task->words[0], mark);
+    cg_set_mark(task->words[0], mark);
     return 0;
 }
 
-static const char *could_measure(struct cg_job *job)
+static const char *could_measure(struct cg_task *task)
 {
     struct cg_network network;
-    CG_TRY(cg_read_queried_network(job, &network));
-    return could_set(job);
+    CG_TRY(cg_read_queried_network(task, &network));
+    return could_set(task);
 }
 
 /* cuDNN may yet fail in the forward pass, so the reserve has to hold either side's. */
-static int measure(struct cg_job *job)
+static int measure(struct cg_task *task)
 {
-    size_t *only = CG_POINTER_OF(job, "sizeInBytes");
-    bool for_reserve = cg_is_named(job, "*Reserve*");
-    size_t *workspace = only && !for_reserve ? only : CG_POINTER_OF(job, "workSpaceSize");
-    size_t *reserve = for_reserve ? only : CG_POINTER_OF(job, "reserveSpaceSize");
+    size_t *only = CG_POINTER_OF(task, "sizeInBytes");
+    bool for_reserve = cg_is_named(task, "*Reserve*");
+    size_t *workspace = only && !for_reserve ? only : CG_POINTER_OF(task, "workSpaceSize");
+    size_t *reserve = for_reserve ? only : CG_POINTER_OF(task, "reserveSpaceSize");
     struct cg_network network;
-    const char *problem = cg_read_queried_network(job, &network);
-    bool refused = cg_ask_cudnn(job);
+    const char *problem = cg_read_queried_network(task, &network);
+    bool refused = cg_ask_cudnn(task);
     if (!problem && refused)
-        problem = cg_blames_program(job) ? CG_BLAMED : job->asked ? cg_check_context() : NULL;
+        problem = cg_blames_program(task) ? CG_BLAMED : task->asked ? cg_check_context() : NULL;
     if (problem)
-        return cg_decline(job, problem);
-    bool trains = for_reserve || cg_word_of(job, "fMode fwdMode");
+        return cg_decline(task, problem);
+    bool trains = for_reserve || cg_word_of(task, "fMode fwdMode");
     size_t ours = trains ? cg_op_rnn_reserve_bytes(&network.rnn) : 0;
     if (reserve && (refused || *reserve < ours))
         *reserve = ours;
@@ -127,7 +127,7 @@ static int measure(struct cg_job *job)
     if (workspace)
         *workspace = WORKSPACE_BYTES;
     cg_note_made_up_size(CG_RNN);
-    return cg_stand_in(job);
+    return cg_stand_in(task);
 }
 
 const struct cg_step cg_rnn_setup_steps[] = {

@@ -106,60 +106,60 @@ static int data_type_of(const struct cg_network *network)
     return data_type;
 }
 
-static bool describe(struct cg_job *job, cg_word descriptor, bool as_filter,
+static bool describe(struct cg_task *task, cg_word descriptor, bool as_filter,
                      const struct cg_network *network, int64_t rows, int64_t columns)
 {
     int dims[] = {1, (int)rows, (int)columns}, strides[] = {(int)(rows * columns), dims[2], 1};
     cg_word type = (cg_word)data_type_of(network);
-    return !(as_filter ? CG_QUERY(job, "cudnnSetFilterNdDescriptor", descriptor, type, CG_NCHW, 3,
+    return !(as_filter ? CG_QUERY(task, "cudnnSetFilterNdDescriptor", descriptor, type, CG_NCHW, 3,
                                   (uintptr_t)dims)
-                       : CG_QUERY(job, "cudnnSetTensorNdDescriptor", descriptor, type, 3,
+                       : CG_QUERY(task, "cudnnSetTensorNdDescriptor", descriptor, type, 3,
                                   (uintptr_t)dims, (uintptr_t)strides));
 }
 
-static bool ask_address(struct cg_job *job, const struct cg_network *network,
+static bool ask_address(struct cg_task *task, const struct cg_network *network,
                         const struct inquiry *with, const struct piece *it, char *space,
                         size_t bytes, void **address)
 {
-    cg_word handle = cg_word_of(job, "handle"), descriptor = cg_word_of(job, "rnnDesc");
+    cg_word handle = cg_word_of(task, "handle"), descriptor = cg_word_of(task, "rnnDesc");
     void *other;
     if (network->modern)
-        return !CG_QUERY(job, "cudnnGetRNNWeightParams", handle, descriptor, (cg_word)it->layer,
+        return !CG_QUERY(task, "cudnnGetRNNWeightParams", handle, descriptor, (cg_word)it->layer,
                          bytes, (uintptr_t)space, (cg_word)it->id, with->first,
                          (uintptr_t)(it->bias ? &other : address), with->second,
                          (uintptr_t)(it->bias ? address : &other));
-    return !CG_QUERY(job,
+    return !CG_QUERY(task,
                      it->bias ? "cudnnGetRNNLinLayerBiasParams" : "cudnnGetRNNLinLayerMatrixParams",
                      handle, descriptor, (cg_word)it->layer, with->first,
-                     cg_word_of(job, "wDesc dwDesc"), (uintptr_t)space, (cg_word)it->id,
+                     cg_word_of(task, "wDesc dwDesc"), (uintptr_t)space, (cg_word)it->id,
                      with->filter, (uintptr_t)address);
 }
 
-static bool ask_layout(struct cg_job *job, const struct cg_network *network, char *space,
+static bool ask_layout(struct cg_task *task, const struct cg_network *network, char *space,
                        size_t bytes, struct cg_op_rnn_weights *weights)
 {
-    if (cg_is_hollow(cg_word_of(job, "handle")) || cg_is_hollow(cg_word_of(job, "rnnDesc")) ||
-        cg_is_hollow(cg_word_of(job, "wDesc dwDesc")))
+    if (cg_is_hollow(cg_word_of(task, "handle")) || cg_is_hollow(cg_word_of(task, "rnnDesc")) ||
+        cg_is_hollow(cg_word_of(task, "wDesc dwDesc")))
         return false;
     struct inquiry with = {0};
     struct piece it;
-    bool answered = !CG_QUERY(job, "cudnnCreateTensorDescriptor", (uintptr_t)&with.first) &&
-                    !CG_QUERY(job, "cudnnCreateTensorDescriptor", (uintptr_t)&with.second) &&
-                    !CG_QUERY(job, "cudnnCreateFilterDescriptor", (uintptr_t)&with.filter) &&
-                    describe(job, with.first, false, network, network->rnn.input_size, 1);
+    bool answered = !CG_QUERY(task, "cudnnCreateTensorDescriptor", (uintptr_t)&with.first) &&
+                    !CG_QUERY(task, "cudnnCreateTensorDescriptor", (uintptr_t)&with.second) &&
+                    !CG_QUERY(task, "cudnnCreateFilterDescriptor", (uintptr_t)&with.filter) &&
+                    describe(task, with.first, false, network, network->rnn.input_size, 1);
     for (int64_t n = 0; answered && nth_piece(network, n, &it); n++)
         answered = !it.rows ||
-                   ask_address(job, network, &with, &it, space, bytes, place_of(network, &it, weights));
-    CG_QUERY(job, "cudnnDestroyTensorDescriptor", with.first);
-    CG_QUERY(job, "cudnnDestroyTensorDescriptor", with.second);
-    CG_QUERY(job, "cudnnDestroyFilterDescriptor", with.filter);
+                   ask_address(task, network, &with, &it, space, bytes, place_of(network, &it, weights));
+    CG_QUERY(task, "cudnnDestroyTensorDescriptor", with.first);
+    CG_QUERY(task, "cudnnDestroyTensorDescriptor", with.second);
+    CG_QUERY(task, "cudnnDestroyFilterDescriptor", with.filter);
     return answered;
 }
 
-const char *cg_find_weights(struct cg_job *job, const struct cg_network *network, char *space,
+const char *cg_find_weights(struct cg_task *task, const struct cg_network *network, char *space,
                             size_t bytes, struct cg_op_rnn_weights *weights)
 {
-    bool ours = told_by_us || !ask_layout(job, network, space, bytes, weights);
+    bool ours = told_by_us || !ask_layout(task, network, space, bytes, weights);
     if (ours && told_by_cudnn)
         return TWO_LAYOUTS;
     struct piece it;
@@ -180,81 +180,81 @@ const char *cg_find_weights(struct cg_job *job, const struct cg_network *network
 
 /* ---- The program's queries ---- */
 
-void cg_bar_if_laid_out(struct cg_job *job)
+void cg_bar_if_laid_out(struct cg_task *task)
 {
     uint64_t told = told_by_us;
     if (told)
-        cg_bar(job, (struct cg_refusal){&cg_functions[told >> 32], (int)told}, NULL);
+        cg_bar(task, (struct cg_refusal){&cg_functions[told >> 32], (int)told}, NULL);
 }
 
-static const char *read_query(struct cg_job *job, struct cg_network *network)
+static const char *read_query(struct cg_task *task, struct cg_network *network)
 {
-    CG_TRY(cg_read_queried_network(job, network));
-    return cg_blames_program(job) ? CG_BLAMED : NULL;
+    CG_TRY(cg_read_queried_network(task, network));
+    return cg_blames_program(task) ? CG_BLAMED : NULL;
 }
 
-static const char *could_answer(struct cg_job *job)
+static const char *could_answer(struct cg_task *task)
 {
     struct cg_network network;
-    return read_query(job, &network);
+    return read_query(task, &network);
 }
 
-static int measure(struct cg_job *job)
+static int measure(struct cg_task *task)
 {
-    size_t *size = CG_POINTER_OF(job, "weightSpaceSize sizeInBytes");
+    size_t *size = CG_POINTER_OF(task, "weightSpaceSize sizeInBytes");
     struct cg_network network;
-    if (!cg_ask_cudnn(job) || !size)
-        return job->refusal.status;
-    const char *problem = read_query(job, &network);
+    if (!cg_ask_cudnn(task) || !size)
+        return task->refusal.status;
+    const char *problem = read_query(task, &network);
     if (problem)
-        return cg_decline(job, problem);
+        return cg_decline(task, problem);
     *size = cg_weight_bytes(&network);
-    return cg_stand_in(job);
+    return cg_stand_in(task);
 }
 
-static bool tell(struct cg_job *job, const struct cg_network *network, bool bias,
+static bool tell(struct cg_task *task, const struct cg_network *network, bool bias,
                  const char *descriptor_name, const char *address_name)
 {
-    struct piece it = piece_of(network, (int)cg_word_of(job, "pseudoLayer"),
-                               (int)cg_word_of(job, "linLayerID"), bias);
-    cg_word descriptor = cg_word_of(job, descriptor_name), *address = CG_POINTER_OF(job, address_name);
+    struct piece it = piece_of(network, (int)cg_word_of(task, "pseudoLayer"),
+                               (int)cg_word_of(task, "linLayerID"), bias);
+    cg_word descriptor = cg_word_of(task, descriptor_name), *address = CG_POINTER_OF(task, address_name);
     if (address)
-        *address = it.rows ? cg_word_of(job, "weightSpace w") + our_offset(network, &it) : 0;
+        *address = it.rows ? cg_word_of(task, "weightSpace w") + our_offset(network, &it) : 0;
     return !descriptor || !it.rows ||
-           describe(job, descriptor, cg_is_named(job, "*LinLayer*"), network, it.rows, it.columns);
+           describe(task, descriptor, cg_is_named(task, "*LinLayer*"), network, it.rows, it.columns);
 }
 
-static const char *check_location(struct cg_job *job, struct cg_network *network)
+static const char *check_location(struct cg_task *task, struct cg_network *network)
 {
     const struct cg_op_rnn *rnn = &network->rnn;
-    CG_TRY(read_query(job, network));
+    CG_TRY(read_query(task, network));
     if (told_by_cudnn)
         return TWO_LAYOUTS;
     int ids = 2 * gates_of(rnn) + (rnn->cell == CG_OP_CELL_LSTM);
-    return cg_word_of(job, "linLayerID") < (cg_word)ids &&
-                   cg_word_of(job, "pseudoLayer") < (cg_word)rnn->layers * (cg_word)cg_directions(rnn)
+    return cg_word_of(task, "linLayerID") < (cg_word)ids &&
+                   cg_word_of(task, "pseudoLayer") < (cg_word)rnn->layers * (cg_word)cg_directions(rnn)
                ? NULL
                : "the network has no such layer or gate";
 }
 
-static int locate(struct cg_job *job)
+static int locate(struct cg_task *task)
 {
     struct cg_network network;
-    cg_bar_if_laid_out(job);
-    if (!cg_ask_cudnn(job)) {
+    cg_bar_if_laid_out(task);
+    if (!cg_ask_cudnn(task)) {
         told_by_cudnn = true;
         return 0;
     }
-    const char *problem = check_location(job, &network);
+    const char *problem = check_location(task, &network);
     if (problem)
-        return cg_decline(job, problem);
-    cg_stand_in(job);
+        return cg_decline(task, problem);
+    cg_stand_in(task);
     if (!told_by_us)
         told_by_us =
-            (uint64_t)cg_function_index(job->refusal.function) << 32 | (uint32_t)job->refusal.status;
-    bool told = tell(job, &network, false, "mDesc linLayerMatDesc", "mAddr linLayerMat") &&
-                tell(job, &network, true, "bDesc linLayerBiasDesc", "bAddr linLayerBias");
-    return told ? 0 : job->refusal.status;
+            (uint64_t)cg_function_index(task->refusal.function) << 32 | (uint32_t)task->refusal.status;
+    bool told = tell(task, &network, false, "mDesc linLayerMatDesc", "mAddr linLayerMat") &&
+                tell(task, &network, true, "bDesc linLayerBiasDesc", "bAddr linLayerBias");
+    return told ? 0 : task->refusal.status;
 }
 
 const struct cg_step cg_rnn_weight_steps[] = {

@@ -87,9 +87,10 @@ def test_a_finding_offers_it_only_where_it_would_help(script, call, offered):
     assert (FIX in finding["fixes"]) == offered
 
 
-FAULT = "x = lib.tensor(1, 1, 1, 3), it.upload(1, 2, 3); it.upload = lambda *_: x[1]; gpu.launch()"
+FAULT = "it.before = gpu.launch; print(it.convolve())"
 REFUSALS = {
-    "fault": ("--fault 1", "on", f"{FAULT}; print(it.convolve(x=x))", 5000, "context is broken"),
+    "fault": ("--fault 1", "on", FAULT, 5000, "context is broken"),
+    "forced fault": ("--fault 1", "force", FAULT, 5000, "context is broken"),
     "shapes": ("", "on", "print(it.convolve(outputs=3))", 3000, ""),
     "forced shapes": ("", "force", "print(it.convolve(outputs=3))", 3000, ""),
     "not listed": (FAILS, "on:rnn", "print(it.convolve())", 5000, "not in the list"),

@@ -13,6 +13,7 @@ class Calls:
     def __init__(self, lib, runtime):
         self.lib, self.rt = lib, runtime
         self.handle = made(lib.Create)
+        self.before = lambda: None  # Runs once a convolution's data is in place.
 
     def upload(self, *values):
         data, size = (c_float * len(values))(*values), c_size_t(4 * len(values))
@@ -25,13 +26,14 @@ class Calls:
         assert self.rt.cudaMemcpy(data, address, c_size_t(4 * count), TO_HOST) == 0
         return list(data)
 
-    def convolve(self, beta=0, algorithm=0, outputs=2, x=None):
+    def convolve(self, beta=0, algorithm=0, outputs=2):
         """1 2 3 with the filter 10 1, which gives 12 23 in `self.y`."""
         lib = self.lib
         self.y = self.upload(*[100] * outputs)
-        x = x or (lib.tensor(1, 1, 1, 3), self.upload(1, 2, 3))
+        x = lib.tensor(1, 1, 1, 3), self.upload(1, 2, 3)
         w, y = (lib.filter(1, 1, 1, 2), self.upload(10, 1)), (lib.tensor(1, 1, 1, outputs), self.y)
         how = lib.convolution(), algorithm, None, c_size_t(0)
+        self.before()
         return lib.ConvolutionForward(self.handle, scale(1), *x, *w, *how, scale(beta), *y)
 
     def relu(self, in_place=False):

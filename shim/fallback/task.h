@@ -3,7 +3,7 @@
 
 #include "fallback/takeover.h"
 
-struct cg_job {
+struct cg_task {
     const struct cg_host *host; /* NULL when a snapshot is only being judged. */
     const struct cg_function *function;
     const cg_word *words;
@@ -22,10 +22,10 @@ struct cg_job {
 struct cg_step {
     const char *functions; /* Globs. */
     enum cg_operation operation;
-    int (*serve)(struct cg_job *job); /* Returns the program's status. Or else: */
+    int (*serve)(struct cg_task *task); /* Returns the program's status. Or else: */
     const struct cg_computation *computation;
     /* Optional beside `serve`: judges a failed call, as cg_would_take_over does. */
-    const char *(*could_serve)(struct cg_job *job);
+    const char *(*could_serve)(struct cg_task *task);
 };
 
 /* For a step that serves whichever operations are wanted. */
@@ -43,37 +43,37 @@ struct cg_step {
     } while (0)
 
 /* A call with no attachments if memory is short, in which every descriptor is unknown. */
-const struct cg_call *cg_snapshot(struct cg_job *job);
+const struct cg_call *cg_snapshot(struct cg_task *task);
 
 /* The first argument whose name fits the globs, or zero. */
-cg_word cg_word_of(const struct cg_job *job, const char *globs);
+cg_word cg_word_of(const struct cg_task *task, const char *globs);
 int cg_place_of(const struct cg_function *function, const char *globs);
-#define CG_POINTER_OF(job, globs) ((void *)cg_word_of(job, globs))
+#define CG_POINTER_OF(task, globs) ((void *)cg_word_of(task, globs))
 
-bool cg_is_named(const struct cg_job *job, const char *globs);
-bool cg_is_forced(const struct cg_job *job);
+bool cg_is_named(const struct cg_task *task, const char *globs);
+bool cg_is_forced(const struct cg_task *task);
 
 /* Passes the call on, once, and returns cuDNN's status; for a barred call, the earlier one. */
-int cg_ask_cudnn(struct cg_job *job);
+int cg_ask_cudnn(struct cg_task *task);
 
 /* Calls another function of the same cuDNN. Its failure leaves no trace. */
-int cg_query(struct cg_job *job, const char *name, const cg_word *words);
-#define CG_QUERY(job, name, ...) cg_query(job, name, (const cg_word[]){__VA_ARGS__})
+int cg_query(struct cg_task *task, const char *name, const cg_word *words);
+#define CG_QUERY(task, name, ...) cg_query(task, name, (const cg_word[]){__VA_ARGS__})
 
 /* Keeps the call from cuDNN. */
-void cg_bar(struct cg_job *job, struct cg_refusal refusal, const char *reason);
+void cg_bar(struct cg_task *task, struct cg_refusal refusal, const char *reason);
 
 /* Leaves the call to cuDNN, and returns its status. */
-int cg_decline(struct cg_job *job, const char *why);
+int cg_decline(struct cg_task *task, const char *why);
 
 /* Hides cuDNN's failure, if there was one, and returns success. */
-int cg_stand_in(struct cg_job *job);
+int cg_stand_in(struct cg_task *task);
 
 /* Whether cuDNN refused this very call as a BAD_PARAM. */
-bool cg_blames_program(const struct cg_job *job);
+bool cg_blames_program(const struct cg_task *task);
 
 /* NOT_SUPPORTED, with no failed call behind it. */
-struct cg_refusal cg_unsupported(const struct cg_job *job);
+struct cg_refusal cg_unsupported(const struct cg_task *task);
 
 /* A descriptor as it is now. It lies in `room`, until that is used again. */
 struct cg_descriptor cg_live_descriptor(cg_word address, struct cg_buffer *room);

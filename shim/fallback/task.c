@@ -1,0 +1,129 @@
+#include "fallback/task.h"
+
+#include "record/capture.h"
+#include "record/table.h"
+
+static atomic_uint made_up_sizes;
+
+const struct cg_call *cg_snapshot(struct cg_task *task)
+{
+    /* `room` starts on storage that holds the arguments themselves, so this cannot fail. */
+    if (!task->call)
+        task->call = cg_capture(&task->room, task->function, task->words, CG_CAPTURE_FAILURE);
+    return task->call;
+}
+
+int cg_place_of(const struct cg_function *function, const char *globs)
+{
+    for (int i = 0; i < function->param_count; i++)
+        if (cg_name_fits(globs, cg_params_of(function)[i].name))
+            return i;
+    return -1;
+}
+
+cg_word cg_word_of(const struct cg_task *task, const char *globs)
+{
+    int place = cg_place_of(task->function, globs);
+    return place < 0 ? 0 : task->words[place];
+}
+
+bool cg_is_named(const struct cg_task *task, const char *globs)
+{
+    return cg_name_fits(globs, task->function->name);
+}
+
+bool cg_is_forced(const struct cg_task *task)
+{
+    return task->host->settings->fallback == CG_FALLBACK_FORCE;
+}
+
+int cg_ask_cudnn(struct cg_task *task)
+{
+    if (!task->barred && !task->asked) {
+        task->asked = true;
+        task->refusal =
+            (struct cg_refusal){task->function, task->host->invoke(task->function, task->words)};
+    }
+    return task->refusal.status;
+}
+
+int cg_query(struct cg_task *task, const char *name, const cg_word *words)
+{
+    const struct cg_function *function = cg_function_named(cg_family_of(task->function), name);
+    int status = function ? task->host->invoke(function, words) : -1;
+    if (status > 0) {
+        task->host->drop_error_text();
+        task->text_lost = task->asked;
+    }
+    return status;
+}
+
+void cg_bar(struct cg_task *task, struct cg_refusal refusal, const char *reason)
+{
+    if (task->barred)
+        return;
+    task->barred = true;
+    task->refusal = refusal;
+    task->bar_reason = reason;
+}
+
+int cg_decline(struct cg_task *task, const char *why)
+{
+    task->declined = why;
+    enum cg_status_class class = cg_classify(task->function, task->refusal.status);
+    /* A call that cuDNN turned down did nothing, so it can be repeated for its error text. */
+    if (task->text_lost && (class == CG_STATUS_BAD_PARAM || class == CG_STATUS_NOT_SUPPORTED))
+        task->asked = task->text_lost = false;
+    return cg_ask_cudnn(task);
+}
+
+int cg_stand_in(struct cg_task *task)
+{
+    if (task->asked && task->refusal.status) {
+        task->host->study(cg_snapshot(task), task->refusal.status);
+        task->host->drop_error_text();
+    }
+    return 0;
+}
+
+bool cg_blames_program(const struct cg_task *task)
+{
+    return task->asked && cg_classify(task->function, task->refusal.status) == CG_STATUS_BAD_PARAM;
+}
+
+struct cg_refusal cg_unsupported(const struct cg_task *task)
+{
+    return (struct cg_refusal){NULL, cg_family_of(task->function)->major < 9 ? 9 : 3000};
+}
+
+struct cg_descriptor cg_live_descriptor(cg_word address, struct cg_buffer *room)
+{
+    struct cg_descriptor descriptor = {.address = address};
+    struct cg_record *record = cg_table_find(address);
+    if (!record || !cg_lock(&record->lock))
+        return descriptor;
+    room->length = 0;
+    char *copy = record->settings.length ? cg_buffer_extend(room, record->settings.length) : NULL;
+    if (copy) {
+        descriptor.settings = memcpy(copy, record->settings.data, record->settings.length);
+        descriptor.size = record->settings.length;
+    }
+    cg_unlock(&record->lock);
+    return descriptor;
+}
+
+const struct cg_call *cg_good_setting(const struct cg_descriptor *descriptor)
+{
+    const struct cg_call *setting = cg_main_setting(descriptor);
+    return setting && !setting->failed ? setting : NULL;
+}
+
+void cg_note_made_up_size(enum cg_operation operation)
+{
+    atomic_fetch_or(&made_up_sizes, 1U << operation);
+}
+
+bool cg_has_made_up_size(enum cg_operation operation)
+{
+    return made_up_sizes >> operation & 1;
+}
