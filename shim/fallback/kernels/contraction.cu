@@ -115,6 +115,17 @@ template <class Real, int WIDTH> struct slice {
     }
 };
 
+/* As one vector, which the compiler will not do unless it is told the alignment. */
+template <class Real, int COUNT> DEVICE void read_run(Real (&to)[COUNT], const Real *from)
+{
+    typedef Real vector __attribute__((vector_size(COUNT * sizeof(Real)),
+                                       aligned(COUNT == RUN ? 16 : sizeof(Real))));
+    vector run = *(const vector *)from;
+    UNROLL
+    for (int i = 0; i < COUNT; i++)
+        to[i] = run[i];
+}
+
 template <class Real, int COLUMNS> struct tile {
     static constexpr int OWN_COLUMNS = COLUMNS / SIDE;
     const cg_tiled_params &p;
@@ -158,8 +169,8 @@ template <class Real, int COLUMNS> struct tile {
     {
         int64_t depth = first + thread_index();
         offsets at = locate(p.depth, depth < end_depth ? depth : 0);
-        memory.depth[thread_index()] = {
-            at[CG_A], at[CG_POSITION] + (depth < end_depth ? 0 : p.bounds.outside)};
+        memory.depth[thread_index()] = {at[CG_A], at[CG_POSITION] +
+                                                      (depth < end_depth ? 0 : p.bounds.outside)};
         memory.depth_b[thread_index()] = at[CG_B] + origin(CG_B);
     }
 
@@ -192,13 +203,15 @@ template <class Real, int COLUMNS> struct tile {
     {
         UNROLL
         for (int depth = 0; depth < CG_TILE_DEPTH; depth++) {
-            const Real *a = &memory.in.a[depth][own_row()], *b = &memory.in.b[depth][own_column()];
+            Real a[2][RUN], b[OWN_COLUMNS];
+            read_run(a[0], &memory.in.a[depth][own_row()]);
+            read_run(a[1], &memory.in.a[depth][HALF_ROWS + own_row()]);
+            read_run(b, &memory.in.b[depth][own_column()]);
             UNROLL
             for (int row = 0; row < 2 * RUN; row++) {
                 UNROLL
                 for (int column = 0; column < OWN_COLUMNS; column++)
-                    sums[row / RUN][row % RUN][column] +=
-                        a[row / RUN * HALF_ROWS + row % RUN] * b[column];
+                    sums[row / RUN][row % RUN][column] += a[row / RUN][row % RUN] * b[column];
             }
         }
     }

@@ -39,8 +39,8 @@ template <class T> DEVICE T &element(const void *base, int64_t index)
 #include "fallback/kernels/kernels.h"
 
 #define ENTRY(name, params, real)                                                                  \
-    extern "C" __attribute__((global, launch_bounds(CG_THREADS))) void cg_##name##_##real(         \
-        const params p)                                                                            \
+    extern "C"                                                                                     \
+        __attribute__((global, launch_bounds(CG_THREADS))) void cg_##name##_##real(const params p) \
     {                                                                                              \
         name<real>(p);                                                                             \
     }

@@ -29,10 +29,10 @@
     X(rnn_cell_backward, cg_step_params)
 
 enum {
-    CG_THREADS = 256,               /* In every block. Blocks and grids have one dimension. */
-    CG_MAP_ITEMS = 4 * CG_THREADS,  /* A block's share of an element-wise kernel. */
+    CG_THREADS = 256,              /* In every block. Blocks and grids have one dimension. */
+    CG_MAP_ITEMS = 4 * CG_THREADS, /* A block's share of an element-wise kernel. */
     CG_LANES = 6,
-    CG_PARTIAL_BYTES = 24,          /* The largest state of a reduction. */
+    CG_PARTIAL_BYTES = 24, /* The largest state of a reduction. */
 };
 
 struct cg_operand {
@@ -62,7 +62,8 @@ struct cg_divisor {
     uint32_t magic, shift;
 };
 
-/* Turns an index into offsets in several tensors at once, one for each lane. Axis 0 runs fastest. */
+/* Turns an index into offsets in several tensors at once, one for each lane. Axis 0 runs fastest.
+ */
 struct cg_walk {
     int rank;
     int64_t count;
@@ -85,7 +86,7 @@ struct cg_reduction {
     struct cg_walk kept, reduced;
     int team_shift;    /* 2^this threads of a block share an item. */
     bool team_is_near; /* They are neighbours; otherwise neighbours take neighbouring items. */
-    uint32_t parts;    /* The blocks that share an item. Several leave their states in `partials`. */
+    uint32_t parts; /* The blocks that share an item. Several leave their states in `partials`. */
     int64_t part_size;
     bool merging; /* The input is `part_size` such states for each item. */
     void *partials;
@@ -102,7 +103,8 @@ struct cg_activate_params {
     struct cg_blend blend;
 };
 
-/* ---- Contraction: out[row, column] = the sum over depth of a[row, depth] * b[depth, column] ---- */
+/* ---- Contraction: out[row, column] = the sum over depth of a[row, depth] * b[depth, column] ----
+ */
 
 enum { CG_A, CG_POSITION, CG_B, CG_OUT, CG_ADDEND, CG_BIAS };
 enum { CG_TILE_ROWS = 128, CG_TILE_DEPTH = 16, CG_NARROW_COLUMNS = 16, CG_WIDE_COLUMNS = 64 };
@@ -125,7 +127,7 @@ struct cg_tiled_params {
     struct cg_walk rows, depth;
     int64_t columns, column_stride[CG_LANES], group_stride[CG_LANES];
     uint32_t row_tiles, column_tiles, groups;
-    int64_t part_size, part_stride; /* Each part of the depth has an output of its own. */
+    int64_t part_size, part_stride;         /* Each part of the depth has an output of its own. */
     bool a_by_row, b_by_column, out_by_row; /* What neighbouring threads step through. */
     struct cg_operand a, b;
     struct cg_bounds bounds;
@@ -191,7 +193,8 @@ struct cg_softmax_params {
     struct cg_blend blend;
 };
 
-/* ---- Recurrent networks. Inside, all is time-major, padded with zeros, and of the computing type. */
+/* ---- Recurrent networks. Inside, all is time-major, padded with zeros, and of the computing type.
+ */
 
 enum { CG_UPLOAD_WORDS = CG_THREADS };
 

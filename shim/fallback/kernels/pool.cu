@@ -24,7 +24,8 @@ template <class Real> struct window {
         Real x = load_or_zero<Real>(p.x, at[CG_POOL_X]);
         sum += x;
         count++;
-        offer(is_nan(x) && !p.propagate_nan ? -infinity<Real>() : x, (int32_t)at[CG_POOL_INDEX] + 1);
+        offer(is_nan(x) && !p.propagate_nan ? -infinity<Real>() : x,
+              (int32_t)at[CG_POOL_INDEX] + 1);
     }
 
     METHOD void merge(const window &other)

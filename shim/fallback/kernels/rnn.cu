@@ -30,6 +30,8 @@ template <class Real> DEVICE void rnn_key(const cg_key_params &p)
 
 template <class Real> DEVICE void rnn_sequence(const cg_sequence_params &p)
 {
+    /* Read here: a choice between addresses would make clang copy all of p to local memory. */
+    Real padding = scalar<Real>(p.padding);
     EACH_ITEM (index, p.walk.count) {
         offsets at = locate(p.walk, index);
         bool active = !p.lengths || at[CG_STEP] < element<int64_t>(p.lengths, at[CG_SAMPLE]);
@@ -39,7 +41,7 @@ template <class Real> DEVICE void rnn_sequence(const cg_sequence_params &p)
         if (!p.outwards)
             inside = active ? load<Real>(p.outside, outside) : 0;
         else if (active || p.fill)
-            store(p.outside, outside, active ? inside : scalar<Real>(p.padding));
+            store(p.outside, outside, active ? inside : padding);
     }
 }
 

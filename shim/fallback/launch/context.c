@@ -106,7 +106,8 @@ static const char *load(struct cg_context *context)
     struct cg_dl_state state = cg_dl_save();
     int status = cg_cu.load_module(&module, cg_kernels_ptx);
     for (size_t i = 0; i < 2 * CG_COUNT(names) && status == 0; i++)
-        status = cg_cu.module_function(&context->kernels[i / 2][i % 2], module, names[i / 2][i % 2]);
+        status =
+            cg_cu.module_function(&context->kernels[i / 2][i % 2], module, names[i / 2][i % 2]);
     cg_dl_restore(state);
     context->loaded = status == 0;
     /* Compiling takes seconds, so only a failure that may pass is tried again. */

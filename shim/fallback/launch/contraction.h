@@ -3,11 +3,12 @@
 
 #include "fallback/launch/job.h"
 
-/* The axes use the lanes from CG_A on. b's origin belongs to `depth`, and the output's to `rows`. */
+/* The axes use the lanes from CG_A on. b's origin belongs to `depth`, and the output's to `rows`.
+ */
 struct cg_contraction {
     struct cg_axes rows, depth;
     struct cg_axis columns, groups;
-    struct cg_operand a, b; /* An absent b is all ones. */
+    struct cg_operand a, b;  /* An absent b is all ones. */
     struct cg_bounds bounds; /* Zero if there is no padding. */
     struct cg_epilogue epilogue;
 };

@@ -105,7 +105,12 @@ static struct roles roles_of(const struct cg_op_conv *op, int x, int w, int y)
     all.tensor[w] = &op->w;
     all.tensor[y] = &op->y;
     struct roles it = {
-        x, w, y, z, cg_axis_of(&all, 0, op->x.dims[0]), .channels.size = op->w.dims[1],
+        x,
+        w,
+        y,
+        z,
+        cg_axis_of(&all, 0, op->x.dims[0]),
+        .channels.size = op->w.dims[1],
         .filters = cg_axis_of(&all, 1, op->w.dims[0] / op->groups),
     };
     it.batch.stride[w] = it.filters.stride[x] = 0;
@@ -121,9 +126,8 @@ static struct roles roles_of(const struct cg_op_conv *op, int x, int w, int y)
                      cg_activation_of(&op->activation)},
     };
     for (int lane = 0; lane < CG_LANES; lane++)
-        it.contraction.groups.stride[lane] = lane == x
-                                                 ? it.channels.size * it.channels.stride[lane]
-                                                 : it.filters.size * it.filters.stride[lane];
+        it.contraction.groups.stride[lane] = lane == x ? it.channels.size * it.channels.stride[lane]
+                                                       : it.filters.size * it.filters.stride[lane];
     return it;
 }
 
@@ -145,11 +149,13 @@ static void forward_or_filter(struct cg_job *job, const void *untyped)
         struct spatial s = spatial_of(op, i);
         /* Axes can be joined only where there is no padding to test for. */
         int64_t unit = s.padded > s.input ? cg_fields_add(&fields, s.input, s.padded) : 0;
-        struct cg_axis place = {s.output, {[CG_A] = cg_times(s.stride, s.x_stride),
-                                           [CG_POSITION] = cg_times(s.stride, unit),
-                                           [CG_ADDEND] = cg_stride(roles.z, 2 + i)}};
-        struct cg_axis tap = {s.taps, {[CG_A] = cg_times(s.dilation, s.x_stride),
-                                       [CG_POSITION] = cg_times(s.dilation, unit)}};
+        struct cg_axis place = {s.output,
+                                {[CG_A] = cg_times(s.stride, s.x_stride),
+                                 [CG_POSITION] = cg_times(s.stride, unit),
+                                 [CG_ADDEND] = cg_stride(roles.z, 2 + i)}};
+        struct cg_axis tap = {s.taps,
+                              {[CG_A] = cg_times(s.dilation, s.x_stride),
+                               [CG_POSITION] = cg_times(s.dilation, unit)}};
         place.stride[roles.y] = s.y_stride;
         tap.stride[roles.w] = s.w_stride;
         cg_axes_add(places, place);
@@ -186,11 +192,14 @@ static void add_phase(struct cg_contraction *it, struct cg_fields *fields, struc
     int64_t start = taps ? (phase + s.pad - first * s.dilation) / s.stride : 0;
     bool may_leave = start - (taps - 1) * back < 0 || start + places > s.output;
     int64_t unit = may_leave ? cg_fields_add(fields, s.output, s.padded) : 0;
-    cg_axes_add(&it->rows, (struct cg_axis){places, {[CG_A] = s.y_stride, [CG_POSITION] = unit,
-                                                     [CG_OUT] = cg_times(s.stride, s.x_stride)}});
-    cg_axes_add(&it->depth, (struct cg_axis){taps, {[CG_A] = cg_times(-back, s.y_stride),
-                                                    [CG_POSITION] = cg_times(-back, unit),
-                                                    [CG_B] = cg_times(step, s.w_stride)}});
+    cg_axes_add(&it->rows, (struct cg_axis){places,
+                                            {[CG_A] = s.y_stride,
+                                             [CG_POSITION] = unit,
+                                             [CG_OUT] = cg_times(s.stride, s.x_stride)}});
+    cg_axes_add(&it->depth, (struct cg_axis){taps,
+                                             {[CG_A] = cg_times(-back, s.y_stride),
+                                              [CG_POSITION] = cg_times(-back, unit),
+                                              [CG_B] = cg_times(step, s.w_stride)}});
     it->rows.origin[CG_A] += cg_times(start, s.y_stride);
     it->rows.origin[CG_POSITION] += start * unit;
     it->rows.origin[CG_OUT] += phase * s.x_stride;

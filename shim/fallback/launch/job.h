@@ -34,4 +34,5 @@ void cg_job_map(struct cg_job *job, enum cg_kernel_id kernel, int64_t items, voi
 void cg_job_reduce(struct cg_job *job, enum cg_kernel_id kernel, struct cg_reduction *reduction,
                    const struct cg_axes *kept, const struct cg_axes *reduced, int lane);
 /* Copies packed values from one type to another. An absent source gives zeros. */
-void cg_job_convert(struct cg_job *job, struct cg_operand to, struct cg_operand from, int64_t count);
+void cg_job_convert(struct cg_job *job, struct cg_operand to, struct cg_operand from,
+                    int64_t count);

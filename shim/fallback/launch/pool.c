@@ -58,9 +58,10 @@ static void reduce_windows(struct cg_job *job, const struct cg_op_pool *op,
         places.origin[CG_POOL_X] -= cg_times(op->pad[i], stride);
         places.origin[CG_POOL_POSITION] -= op->pad[i] * unit;
         /* A window's elements are numbered by their coordinates, whatever the layout. */
-        cg_axes_add(&window, (struct cg_axis){op->window[i], {[CG_POOL_X] = stride,
-                                                              [CG_POOL_POSITION] = unit,
-                                                              [CG_POOL_INDEX] = size}});
+        cg_axes_add(&window,
+                    (struct cg_axis){
+                        op->window[i],
+                        {[CG_POOL_X] = stride, [CG_POOL_POSITION] = unit, [CG_POOL_INDEX] = size}});
         size *= op->window[i];
     }
     places.origin[CG_POOL_POSITION] += fields.bounds.guards;
@@ -90,7 +91,8 @@ const char *cg_op_pool_forward(void *stream, const struct cg_op_pool *op)
     return cg_job_run(stream, op->x.type, forward, op);
 }
 
-/* One for each window, in the layout of dy. An average's are the same for each sample and channel. */
+/* One for each window, in the layout of dy. An average's are the same for each sample and channel.
+ */
 static struct cg_op_tensor make_notes(struct cg_job *job, const struct cg_op_pool *op)
 {
     struct cg_op_tensor notes = op->dy;
@@ -135,8 +137,8 @@ static void backward(struct cg_job *job, const void *untyped)
             continue;
         }
         p.axes[i] = (struct cg_unpool_axis){cg_divisor_of(op->stride[i]), op->window[i],
-                                            op->dy.dims[2 + i], cg_stride(&op->dy, 2 + i),
-                                            cg_stride(&notes, 2 + i), size};
+                                            op->dy.dims[2 + i],           cg_stride(&op->dy, 2 + i),
+                                            cg_stride(&notes, 2 + i),     size};
         size *= op->window[i];
         struct cg_axis axis = {op->dx.dims[2 + i], {[CG_UNPOOL_DX] = cg_stride(&op->dx, 2 + i)}};
         axis.stride[i] = 1;

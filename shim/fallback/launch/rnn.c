@@ -227,7 +227,8 @@ struct cg_step_params cg_track_step(const struct cg_network *network, const stru
         *arrays[i] = cg_at_step(network, track->arrays[i], step).values.data;
     if (cg_network_drops(network) && track->layer + 1 < rnn->layers) {
         p.key = cg_network_key(network);
-        p.first_draw = (uint64_t)((track->index * rnn->steps + step) * rnn->batch * rnn->output_size);
+        p.first_draw =
+            (uint64_t)((track->index * rnn->steps + step) * rnn->batch * rnn->output_size);
         p.drop_below = (uint64_t)(rnn->dropout * 0x1p32);
         p.keep_scale = cg_scalar_of(rnn->dropout < 1 ? 1 / (1 - rnn->dropout) : 0);
     }

@@ -22,10 +22,10 @@ struct cg_network {
     enum cg_op_type real;
     int directions, gates;
     bool projected;
-    int64_t tokens;                /* steps * batch */
-    int64_t width;                 /* Of a layer's output. */
-    int64_t widths[CG_RNN_ARRAYS]; /* 0 for one that this kind of cell lacks. */
-    void *reserve;                 /* Aligned; NULL in inference. */
+    int64_t tokens;                  /* steps * batch */
+    int64_t width;                   /* Of a layer's output. */
+    int64_t widths[CG_RNN_ARRAYS];   /* 0 for one that this kind of cell lacks. */
+    void *reserve;                   /* Aligned; NULL in inference. */
     const int64_t *lengths, *starts; /* On the device, once uploaded; NULL where not needed. */
 };
 

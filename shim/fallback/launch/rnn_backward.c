@@ -65,7 +65,8 @@ static void run_track(struct cg_job *job, const struct backward_data *it,
                         cg_projection(network, weights->projection), false);
         }
         cg_job_map(job, CG_KERNEL_rnn_cell_backward, c_count, &p);
-        through_gates(job, network, dh, cg_at_step(network, track->arrays[CG_RNN_D_RECURRENT], step),
+        through_gates(job, network, dh,
+                      cg_at_step(network, track->arrays[CG_RNN_D_RECURRENT], step),
                       weights->recurrent, true);
     }
     if (it->op->dhx)

@@ -41,8 +41,12 @@ static void move(struct cg_job *job, const struct cg_network *network, struct cg
     int64_t step_stride = network->starts ? 0 : batch_major ? size : row;
     struct cg_axes axes = {0};
     cg_axes_add(&axes, (struct cg_axis){size, {[CG_INSIDE] = 1, [CG_OUTSIDE] = 1}});
-    cg_axes_add(&axes, (struct cg_axis){rnn->batch, {[CG_INSIDE] = size, [CG_OUTSIDE] = sample_stride, [CG_SAMPLE] = 1}});
-    cg_axes_add(&axes, (struct cg_axis){rnn->steps, {[CG_INSIDE] = row, [CG_OUTSIDE] = step_stride, [CG_STEP] = 1}});
+    cg_axes_add(&axes, (struct cg_axis){
+                           rnn->batch,
+                           {[CG_INSIDE] = size, [CG_OUTSIDE] = sample_stride, [CG_SAMPLE] = 1}});
+    cg_axes_add(&axes,
+                (struct cg_axis){rnn->steps,
+                                 {[CG_INSIDE] = row, [CG_OUTSIDE] = step_stride, [CG_STEP] = 1}});
     p.walk = cg_walk_of(axes, CG_INSIDE);
     p.outside = (struct cg_operand){(void *)outside, rnn->type};
     p.inside = inside.values.data;

@@ -1,5 +1,6 @@
 /* A pool of device memory in each context. Nothing is ever freed, because a free waits for the
- * device. The driver's own stream-ordered pool needs CUDA 11.2, and restricts a graph that uses it. */
+ * device. The driver's own stream-ordered pool needs CUDA 11.2, and restricts a graph that uses it.
+ */
 #include "fallback/launch/context.h"
 
 #define SMALLEST ((size_t)1 << 20)

@@ -49,14 +49,18 @@ static const char *check_and_run(void *stream, const struct pass *pass,
 
 const char *cg_op_softmax_forward(void *stream, const struct cg_op_softmax *op)
 {
-    struct pass pass = {op, {{[CG_X] = &op->x, [CG_Y] = &op->y}}, CG_KERNEL_softmax_statistics,
+    struct pass pass = {op,
+                        {{[CG_X] = &op->x, [CG_Y] = &op->y}},
+                        CG_KERNEL_softmax_statistics,
                         CG_KERNEL_softmax_apply};
     return check_and_run(stream, &pass, &op->y);
 }
 
 const char *cg_op_softmax_backward(void *stream, const struct cg_op_softmax *op)
 {
-    struct pass pass = {op, {{[CG_Y] = &op->y, [CG_DY] = &op->dy, [CG_DX] = &op->dx}},
-                        CG_KERNEL_softmax_sums, CG_KERNEL_softmax_backward};
+    struct pass pass = {op,
+                        {{[CG_Y] = &op->y, [CG_DY] = &op->dy, [CG_DX] = &op->dx}},
+                        CG_KERNEL_softmax_sums,
+                        CG_KERNEL_softmax_backward};
     return check_and_run(stream, &pass, &op->dx);
 }

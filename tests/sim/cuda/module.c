@@ -158,8 +158,11 @@ int sim_cuModuleLoadData(struct module **module, const void *image)
         return ERROR_INVALID_VALUE;
     TRY(image_check(image, &sm));
     *module = object_new(OBJECT_MODULE, NULL, sizeof **module);
-    **module = (struct module){
-        .checked = true, .sm = sm, .ptx = image_is_ptx(image) ? strdup(image) : NULL, .context = context, .resets = context->resets};
+    **module = (struct module){.checked = true,
+                               .sm = sm,
+                               .ptx = image_is_ptx(image) ? strdup(image) : NULL,
+                               .context = context,
+                               .resets = context->resets};
     return 0;
 }
 

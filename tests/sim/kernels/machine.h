@@ -10,7 +10,7 @@ enum { VIEW_BITS = 6 };
 /* The allocation around a pointer that a kernel has used. */
 struct view {
     const void *base;
-    char *bytes; /* Where the host reaches `base`. */
+    char *bytes;           /* Where the host reaches `base`. */
     uint64_t before, size; /* `base` lies `before` bytes into the allocation. */
 };
 
