@@ -132,6 +132,15 @@ static int choose(struct cg_task *task)
     return make_up(task);
 }
 
+/* PyTorch insists on being told that no tensor cores are used, if it asked for none. */
+static int math_type_of(struct cg_task *task)
+{
+    enum { DEFAULT_MATH = 0, FMA_MATH = 3 };
+    struct cg_descriptor it = cg_descriptor_named(cg_snapshot(task), "convDesc");
+    const struct cg_call *setting = cg_setting_by(&it, "cudnnSetConvolutionMathType");
+    return setting && cg_integer(setting, "mathType") == FMA_MATH ? FMA_MATH : DEFAULT_MATH;
+}
+
 static int rank(struct cg_task *task)
 {
     int *count = CG_POINTER_OF(task, "returnedAlgoCount");
@@ -148,7 +157,8 @@ static int rank(struct cg_task *task)
     if (answered)
         task->host->drop_error_text();
     *count = 1;
-    *results = (struct performance){OUR_ALGORITHM, .milliseconds = 1, .deterministic = 1};
+    *results = (struct performance){OUR_ALGORITHM, .milliseconds = 1, .deterministic = 1,
+ .math_type = math_type_of(task)};
     return make_up(task);
 }
 

@@ -1,6 +1,7 @@
 #include "intercept/takeover.h"
 
 #include "facts/device.h"
+#include "facts/gpu_code.h"
 #include "fallback/takeover.h"
 #include "intercept/inquiry.h"
 #include "intercept/observe.h"
@@ -56,6 +57,10 @@ static char *diagnose(const struct cg_call *call, int status)
             cg_family_of(frame->function))
             occasion.provider = cg_route_provider(cg_family_of(frame->function));
         cg_investigate(it, &occasion);
+        if (it->facts.device.arch) {
+            cg_find_cudnn_code(&it->facts);
+            cg_judge(it);
+        }
         if (it->report.finding.code != CG_UNEXPLAINED || !status)
             summary = strdup(it->report.finding.summary);
     }

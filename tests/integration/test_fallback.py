@@ -172,3 +172,8 @@ def test_the_batch_norm_example_gets_past_its_error(compiler, release):
     result = harness.simulated([program], options, {"CUDNNGUARD_FALLBACK": "on"})
     assert (result.status, result.out.splitlines()[-1], result.codes) == (0, "step 2", [])
     assert "epsilon" in result.entries("fallback")[0]["reason"]
+
+
+def test_the_hardware_suite_skips_with_a_reason(no_driver):
+    result = harness.run([harness.ROOT / "tests" / "gpu" / "run", sys.executable], shim=False)
+    assert result.status == 77 and result.out.startswith("skipped: ")

@@ -12,7 +12,7 @@ from dnn import NCHW, UNPACKED, Library
 from torch.nn import functional
 
 lib = Library(sys.argv[1])
-MAJOR = int(sys.argv[1].rpartition(".so.")[2])
+MAJOR = int(sys.argv[1].rpartition(".so.")[2].split(".")[0])
 TYPES = {torch.float32: 0, torch.float64: 1, torch.float16: 2, torch.bfloat16: 9}
 # Relative to the largest expected value.
 TOLERANCES = {torch.float32: 2e-5, torch.float64: 1e-12, torch.float16: 4e-3, torch.bfloat16: 3e-2}

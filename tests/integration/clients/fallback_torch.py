@@ -109,5 +109,7 @@ def attention():
 
 for name in sys.argv[1:]:
     torch.manual_seed(0)
+    # PyTorch clears an RNN's weight gradients with a kernel, but new simulated memory is zero.
+    torch.cuda.memory.caching_allocator_enable(name not in ("lstm", "gru"))
     globals()[name]()
     print(name)
