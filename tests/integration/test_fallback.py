@@ -177,3 +177,40 @@ def test_the_batch_norm_example_gets_past_its_error(compiler, release):
 def test_the_hardware_suite_skips_with_a_reason(no_driver):
     result = harness.run([harness.ROOT / "tests" / "gpu" / "run", sys.executable], shim=False)
     assert result.status == 77 and result.out.startswith("skipped: ")
+
+
+GRAPH = "from fallback_graph import *\n"
+
+
+@pytest.mark.parametrize("options", ["--no-engines", NO_HANDLE])
+@pytest.mark.parametrize(
+    ("graph", "expected"),
+    [
+        ("", [12, 23]),
+        ("pads=(1, 0), mode=0", [10, 21, 32]),
+        ("(ADD, {}), (RELU, {})", [0, 3]),
+        ("(RELU, {4: (DOUBLE, 15)})", [12, 15]),
+    ],
+)
+def test_a_program_that_asks_one_list_gets_a_plan_it_can_rebuild(script, options, graph, expected):
+    code = f"g = Graph(it, {graph}); print(g.run(g.rebuilt(g.plans(MODE_A)[0])))"
+    result = script(GRAPH + code, options)
+    assert json.loads(result.out or "null") == expected, result.err
+
+
+@pytest.mark.parametrize("then", ["(MUL, {})", "(RELU, {5: (DOUBLE, 0.1)})", "(RELU, {}), (ADD, {})"])
+def test_a_graph_that_differs_in_anything_gets_no_plan(script, then):
+    result = script(GRAPH + f"print(Graph(it, {then}).plans(MODE_FALLBACK))" + EXPLAIN, "--no-engines")
+    assert result.out == "[]\n", result.err
+    assert "the fallback declined: " in harness.words_of(result.error("no-engine"))
+
+
+def test_its_plan_comes_last_and_yields_to_one_that_works(script):
+    code = """
+        g = Graph(it)
+        usual, (real, ours) = len(g.configs(MODE_A)), g.plans(MODE_FALLBACK)
+        print(usual, g.run(real), g.run(ours))
+    """
+    assert script(GRAPH + textwrap.dedent(code)).out == "4 [0.0, 0.0] 3000\n"
+    failing = "--fail cudnnBackendExecute=EXECUTION_FAILED"
+    assert script(GRAPH + textwrap.dedent(code), failing).out == "4 5000 [12.0, 23.0]\n"

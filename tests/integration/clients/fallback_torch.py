@@ -95,10 +95,11 @@ def gru():
 
 
 def dropout():
-    layer, x = nn.GRU(3, 8, 2, dropout=0.5).cuda(), torch.randn(4, 2, 3).cuda()
-    assert not torch.equal(layer(x)[0].cpu(), layer(x)[0].cpu())
+    layer = nn.GRU(3, 8, 2, dropout=0.5).cuda()
+    inputs = torch.randn(4, 2, 3).cuda(), torch.randn(2, 2, 8).cuda()
+    assert not torch.equal(layer(*inputs)[0].cpu(), layer(*inputs)[0].cpu())
     layer.eval()
-    assert torch.equal(layer(x)[0].cpu(), layer(x)[0].cpu())
+    assert torch.equal(layer(*inputs)[0].cpu(), layer(*inputs)[0].cpu())
 
 
 def attention():
