@@ -158,7 +158,7 @@ static int rank(struct cg_task *task)
         task->host->drop_error_text();
     *count = 1;
     *results = (struct performance){OUR_ALGORITHM, .milliseconds = 1, .deterministic = 1,
- .math_type = math_type_of(task)};
+                                    .math_type = math_type_of(task)};
     return make_up(task);
 }
 

@@ -32,8 +32,8 @@ static const char *read_parameters(struct cg_task *task, struct cg_op_norm *norm
     return !norm->saved_mean == !norm->saved_inverse ? NULL : CG_NULL_POINTER;
 }
 
-static const char *read_like_x(struct cg_task *task, const char *name, const struct cg_op_norm *norm,
-                               struct cg_op_tensor *tensor)
+static const char *read_like_x(struct cg_task *task, const char *name,
+                               const struct cg_op_norm *norm, struct cg_op_tensor *tensor)
 {
     CG_TRY(cg_read_tensor(task, name, tensor));
     return cg_check_alike(tensor, &norm->x);

@@ -125,7 +125,8 @@ static const char *attempt(struct cg_task *task, const struct cg_computation *it
     CG_TRY(cg_op_available());
     CG_TRY(it->run(task, work, stream));
     count(task, it->operation,
-          failure ? (struct cg_refusal){&cg_functions[failure >> 32], (int)failure} : task->refusal);
+          failure ? (struct cg_refusal){&cg_functions[failure >> 32], (int)failure}
+                  : task->refusal);
     return NULL;
 }
 
@@ -149,18 +150,19 @@ int cg_compute(struct cg_task *task, const struct cg_computation *computation)
         cg_bar(task, cg_unsupported(task), "the fallback ran the forward pass");
 
     struct cg_work work = {0};
-    const char *problem =
-        side == CG_CUDNN_SIDE ? "cuDNN ran the forward pass, and only it can read its reserve space"
-        : side == CG_UNKNOWN_SIDE
-            ? "the reserve space has moved, and either side may have filled it"
-            : attempt(task, computation, &work);
+    const char *problem = side == CG_CUDNN_SIDE
+                              ? "cuDNN ran the forward pass, and only it can read its reserve space"
+                          : side == CG_UNKNOWN_SIDE
+                              ? "the reserve space has moved, and either side may have filled it"
+                              : attempt(task, computation, &work);
     free(work.allocation);
     if (problem == cg_op_interrupted && !task->asked)
         cg_bar(task, cg_unsupported(task), NULL);
     int status = problem ? cg_decline(task, problem) : 0;
     if (status)
         return status;
-    cg_note_side(task, operation, task->asked && !task->refusal.status ? CG_CUDNN_SIDE : CG_OUR_SIDE);
+    cg_note_side(task, operation,
+                 task->asked && !task->refusal.status ? CG_CUDNN_SIDE : CG_OUR_SIDE);
     if (problem && cg_is_forced(task))
         warn_of_leak(task, operation, problem);
     return 0;

@@ -2,16 +2,16 @@
  * operations is here. */
 #pragma once
 
-#include "fallback/task.h"
 #include "fallback/network.h"
 #include "fallback/ops.h"
+#include "fallback/task.h"
 
 #define CG_MOST_KEPT 2
 
 /* A call in neutral terms. */
 struct cg_work {
-    bool reads_output;     /* So a failed call may have spoiled an input. */
-    bool heeds_bad_param;  /* cuDNN knows rules for this call that we do not check. */
+    bool reads_output;        /* So a failed call may have spoiled an input. */
+    bool heeds_bad_param;     /* cuDNN knows rules for this call that we do not check. */
     void *kept[CG_MOST_KEPT]; /* Small inputs that it updates, which are copied beforehand. */
     size_t kept_bytes;
     union {

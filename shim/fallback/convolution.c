@@ -115,10 +115,12 @@ static const char *run_bias_gradient(struct cg_task *task, struct cg_work *work,
     return cg_op_bias_gradient(stream, work->pair.blend, &work->pair.from, &work->pair.to);
 }
 
-static const struct cg_computation
-    plain = {CG_CONV, read_plain, cg_excuse_algorithm, cg_run_convolution},
-    fused = {CG_CONV, read_fused, cg_excuse_algorithm, cg_run_convolution},
-    bias_gradient = {CG_CONV, read_bias_gradient, NULL, run_bias_gradient};
+static const struct cg_computation plain = {CG_CONV, read_plain, cg_excuse_algorithm,
+                                            cg_run_convolution},
+                                   fused = {CG_CONV, read_fused, cg_excuse_algorithm,
+                                            cg_run_convolution},
+                                   bias_gradient = {CG_CONV, read_bias_gradient, NULL,
+                                                    run_bias_gradient};
 
 const struct cg_step cg_convolution_steps[] = {
     {"cudnnConvolutionForward cudnnConvolutionBackward[DF]*", CG_CONV, .computation = &plain},

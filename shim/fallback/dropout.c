@@ -82,7 +82,8 @@ static int measure_states(struct cg_task *task)
 /* States that cuDNN never seeded are hollow, whichever descriptor they turn up in. */
 static int set(struct cg_task *task)
 {
-    cg_word descriptor = task->words[0], handle = task->words[1], states = cg_word_of(task, "states");
+    cg_word descriptor = task->words[0], handle = task->words[1],
+            states = cg_word_of(task, "states");
     bool seeds = states && cg_is_named(task, "cudnnSet*");
     struct cg_mark mark = {.states = {cg_word_of(task, "seed"), 0}};
     if (!seeds && cg_word_of(task, "dropout"))

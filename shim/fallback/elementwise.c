@@ -40,7 +40,7 @@ static const char *read_activation(struct cg_task *task, struct cg_work *work)
 static const char *run_activation(struct cg_task *task, struct cg_work *work, void *stream)
 {
     return (is_backward(task) ? cg_op_activation_backward
-                             : cg_op_activation_forward)(stream, &work->activate);
+                              : cg_op_activation_forward)(stream, &work->activate);
 }
 
 static const char *read_softmax(struct cg_task *task, struct cg_work *work)
@@ -65,7 +65,7 @@ static const char *read_softmax(struct cg_task *task, struct cg_work *work)
 static const char *run_softmax(struct cg_task *task, struct cg_work *work, void *stream)
 {
     return (is_backward(task) ? cg_op_softmax_backward : cg_op_softmax_forward)(stream,
-                                                                               &work->softmax);
+                                                                                &work->softmax);
 }
 
 static const char *read_add(struct cg_task *task, struct cg_work *work)
@@ -165,12 +165,12 @@ static const char *run_pool(struct cg_task *task, struct cg_work *work, void *st
     return (is_backward(task) ? cg_op_pool_backward : cg_op_pool_forward)(stream, &work->pool);
 }
 
-static const struct cg_computation
-    activation = {CG_ACTIVATION, read_activation, NULL, run_activation},
-    softmax = {CG_SOFTMAX, read_softmax, NULL, run_softmax},
-    add = {CG_ADD, read_add, NULL, run_add},
-    pool_forward = {CG_POOL, read_pool_forward, NULL, run_pool},
-    pool_backward = {CG_POOL, read_pool_backward, NULL, run_pool};
+static const struct cg_computation activation = {CG_ACTIVATION, read_activation, NULL,
+                                                 run_activation},
+                                   softmax = {CG_SOFTMAX, read_softmax, NULL, run_softmax},
+                                   add = {CG_ADD, read_add, NULL, run_add},
+                                   pool_forward = {CG_POOL, read_pool_forward, NULL, run_pool},
+                                   pool_backward = {CG_POOL, read_pool_backward, NULL, run_pool};
 
 const struct cg_step cg_elementwise_steps[] = {
     {"cudnnActivation*ward", CG_ACTIVATION, .computation = &activation},

@@ -38,7 +38,9 @@ static const struct form {
 } forms[] = {
     [CG_OP_CONV_FORWARD] = {"OPERATION_CONVOLUTION_FORWARD", "FORWARD", {"X", "W", "Y"}},
     [CG_OP_CONV_DATA] = {"OPERATION_CONVOLUTION_BACKWARD_DATA", "BWD_DATA", {"DX", "W", "DY"}},
-    [CG_OP_CONV_FILTER] = {"OPERATION_CONVOLUTION_BACKWARD_FILTER", "BWD_FILTER", {"X", "DW", "DY"}},
+    [CG_OP_CONV_FILTER] = {"OPERATION_CONVOLUTION_BACKWARD_FILTER",
+                           "BWD_FILTER",
+                           {"X", "DW", "DY"}},
 };
 
 struct reader {
@@ -122,7 +124,8 @@ static const char *read_tensor(const struct reader *it, const struct cg_descript
         return "the variant pack does not give each tensor one address";
     double promised = number_in(descriptor, "TENSOR_BYTE_ALIGNMENT", 1);
     uintptr_t address = (uintptr_t)tensor->data;
-    return address % cg_op_type_size(tensor->type) || (promised > 1 && address % (uintptr_t)promised)
+    return address % cg_op_type_size(tensor->type) ||
+                   (promised > 1 && address % (uintptr_t)promised)
                ? "a tensor is not aligned as its descriptor promises"
                : NULL;
 }
@@ -186,7 +189,8 @@ static const char *read_pointwise(struct reader *it, const struct cg_descriptor 
 {
     struct cg_descriptor x = cg_descriptor_in(operation, "OPERATION_POINTWISE_XDESC"),
                          b = cg_descriptor_in(operation, "OPERATION_POINTWISE_BDESC"),
-                         settings = cg_descriptor_in(operation, "OPERATION_POINTWISE_PW_DESCRIPTOR");
+                         settings =
+                             cg_descriptor_in(operation, "OPERATION_POINTWISE_PW_DESCRIPTOR");
     double mode = number_in(&settings, "POINTWISE_MODE", -1),
            x_scale = number_in(operation, "OPERATION_POINTWISE_ALPHA1", 1),
            b_scale = number_in(operation, "OPERATION_POINTWISE_ALPHA2", 1);

@@ -53,7 +53,8 @@ const char *cg_enter_handle(struct cg_task *task, void **stream)
     if (!cg_mark_of(cg_word_of(task, "handle"), &mark))
         return "the handle is not one that cudnnCreate was seen to make";
     void *context = current_context();
-    if (!context && !(mark.handle.context && driver_does("cuCtxSetCurrent", mark.handle.context, 0)))
+    if (!context &&
+        !(mark.handle.context && driver_does("cuCtxSetCurrent", mark.handle.context, 0)))
         return NO_CONTEXT;
     if (context && mark.handle.context && context != mark.handle.context)
         return "the handle belongs to another device than the current one";

@@ -39,7 +39,8 @@ static bool put_ints(const struct cg_task *task, const char *array, const char *
 
 static int put_output_dims(struct cg_task *task, const struct cg_op_tensor *y)
 {
-    bool fits = cg_place_of(task->function, "nbDims") < 0 || (int)cg_word_of(task, "nbDims") == y->rank;
+    bool fits =
+        cg_place_of(task->function, "nbDims") < 0 || (int)cg_word_of(task, "nbDims") == y->rank;
     for (int i = 0; i < y->rank; i++)
         fits = fits && y->dims[i] > 0;
     return fits && put_ints(task, "*DimA", "n", y->dims, y->rank) ? 0 : cg_decline(task, CG_MISFIT);
@@ -75,8 +76,8 @@ static int pooling_output(struct cg_task *task)
         it.window.count != y.rank - 2 || !cg_is_within(&it.strides, 1))
         return cg_decline(task, CG_MISFIT);
     for (int i = 0; i < it.window.count; i++)
-        y.dims[i + 2] = steps_over(y.dims[i + 2], it.pads.values[i], it.window.values[i],
-                                   it.strides.values[i]);
+        y.dims[i + 2] =
+            steps_over(y.dims[i + 2], it.pads.values[i], it.window.values[i], it.strides.values[i]);
     return put_output_dims(task, &y);
 }
 
@@ -92,8 +93,8 @@ static int derive_norm_parameters(struct cg_task *task)
     cg_derive_norm_parameters(&it, cg_word_of(task, "mode") == 0);
     for (int i = 0; i < it.dims.count; i++)
         dims[i] = (int)it.dims.values[i];
-    if (CG_QUERY(task, "cudnnSetTensorNdDescriptorEx", task->words[0], CG_NCHW, (cg_word)it.data_type,
-                 (cg_word)it.dims.count, (uintptr_t)dims))
+    if (CG_QUERY(task, "cudnnSetTensorNdDescriptorEx", task->words[0], CG_NCHW,
+                 (cg_word)it.data_type, (cg_word)it.dims.count, (uintptr_t)dims))
         return cg_hollow_out(task, task->words[0], (struct cg_mark){0});
     cg_drop_mark(task->words[0]);
     return 0;

@@ -18,7 +18,7 @@ struct cg_mark {
         struct {
             bool given;
             double value;
-        } padding; /* An RNN data descriptor's. */
+        } padding;        /* An RNN data descriptor's. */
         bool offers_ours; /* Heuristics. */
         bool has_run;     /* A plan. */
     };

@@ -2,8 +2,8 @@
  * a problem, or NULL. */
 #pragma once
 
-#include "fallback/task.h"
 #include "fallback/ops.h"
+#include "fallback/task.h"
 
 struct cg_network {
     struct cg_op_rnn rnn;

@@ -78,8 +78,8 @@ const char *cg_read_activation(struct cg_task *task, struct cg_op_activation *ac
 {
     /* By cudnnActivationMode_t. */
     static const enum cg_op_activation_mode modes[] = {
-        CG_OP_SIGMOID, CG_OP_RELU, CG_OP_TANH, CG_OP_CLIPPED_RELU, CG_OP_ELU, CG_OP_IDENTITY,
-        CG_OP_SWISH};
+        CG_OP_SIGMOID, CG_OP_RELU,     CG_OP_TANH, CG_OP_CLIPPED_RELU,
+        CG_OP_ELU,     CG_OP_IDENTITY, CG_OP_SWISH};
     struct cg_descriptor descriptor = cg_descriptor_named(cg_snapshot(task), "activationDesc");
     const struct cg_call *setter = cg_good_setting(&descriptor);
     if (!setter)
@@ -91,7 +91,8 @@ const char *cg_read_activation(struct cg_task *task, struct cg_op_activation *ac
                                             cg_integer(setter, "reluNanOpt") != 0};
     if (activation->mode != CG_OP_SWISH)
         return NULL;
-    const struct cg_call *beta = cg_setting_by(&descriptor, "cudnnSetActivationDescriptorSwishBeta");
+    const struct cg_call *beta =
+        cg_setting_by(&descriptor, "cudnnSetActivationDescriptorSwishBeta");
     if (!beta || beta < setter)
         return "swish's beta was not set after its mode, and cuDNN documents no default";
     activation->coefficient = cg_real_argument(beta, "swish_beta");

@@ -60,8 +60,9 @@ static int set_attribute(struct cg_task *task)
 static cg_word create(struct cg_task *task, cg_word type)
 {
     cg_word descriptor = 0;
-    return CG_QUERY(task, "cudnnBackendCreateDescriptor", type, (uintptr_t)&descriptor) ? 0
-                                                                                       : descriptor;
+    return CG_QUERY(task, "cudnnBackendCreateDescriptor", type, (uintptr_t)&descriptor)
+               ? 0
+               : descriptor;
 }
 
 static void destroy(struct cg_task *task, cg_word descriptor)
@@ -227,7 +228,8 @@ static int get_attribute(struct cg_task *task)
     if (cg_ask_cudnn(task)) {
         if (question.name != HEUR_RESULTS || cg_blames_program(task) || could_compute(task))
             return task->refusal.status;
-        return add_ours(task, &question, 0, task->refusal) ? task->refusal.status : cg_stand_in(task);
+        return add_ours(task, &question, 0, task->refusal) ? task->refusal.status
+                                                           : cg_stand_in(task);
     }
     int64_t count = *question.count;
     for (int64_t i = 0; wants_values(&question) && i < count && i < question.room; i++)
@@ -278,8 +280,8 @@ static int try_candidate(struct cg_task *task)
         return 0;
     problem = problem ? problem : cg_check_context();
     return cg_decline(task, problem ? problem
-                                   : "this plan has never run, so the program's next candidate "
-                                     "gets its turn");
+                                    : "this plan has never run, so the program's next candidate "
+                                      "gets its turn");
 }
 
 /* Our own plan's first run. */

@@ -37,7 +37,7 @@ static enum pass pass_of(const struct cg_task *task)
 {
     return cg_is_named(task, "*Forward*")        ? FORWARD
            : cg_is_named(task, "*BackwardData*") ? BACKWARD_DATA
-                                                : BACKWARD_WEIGHTS;
+                                                 : BACKWARD_WEIGHTS;
 }
 
 static bool trains(const struct cg_task *task)
@@ -105,7 +105,8 @@ static const char *check_buffers(struct cg_task *task, const struct cg_network *
     return NULL;
 }
 
-static const char *check_outputs(struct cg_task *task, const char *name, const struct cg_op_rnn *rnn)
+static const char *check_outputs(struct cg_task *task, const char *name,
+                                 const struct cg_op_rnn *rnn)
 {
     struct cg_sequences y;
     const char *problem = cg_read_sequences(task, name, &y);
@@ -121,7 +122,7 @@ static size_t weight_space_of(struct cg_task *task)
 {
     struct cg_op_tensor filter;
     return cg_read_shape(task, "wDesc dwDesc", &filter) ? cg_word_of(task, "weightSpaceSize")
-                                                       : cg_op_span(&filter);
+                                                        : cg_op_span(&filter);
 }
 
 static const char *read_call(struct cg_task *task, struct cg_work *work)
@@ -204,7 +205,8 @@ static const char *run(struct cg_task *task, struct cg_work *work, void *stream)
     const char *problem = cg_find_weights(task, &work->network, CG_POINTER_OF(task, WEIGHT_SPACE),
                                           weight_space_of(task), weights);
     if (!problem)
-        problem = (pass_of(task) == FORWARD ? run_forward : run_backward)(task, rnn, weights, stream);
+        problem =
+            (pass_of(task) == FORWARD ? run_forward : run_backward)(task, rnn, weights, stream);
     free(weights);
     return problem;
 }

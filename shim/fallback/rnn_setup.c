@@ -27,7 +27,7 @@ static int set_network(struct cg_task *task)
 static int amend_network(struct cg_task *task)
 {
     return task->barred ? cg_hollow_out(task, cg_word_of(task, "rnnDesc"), (struct cg_mark){0})
-                       : cg_ask_cudnn(task);
+                        : cg_ask_cudnn(task);
 }
 
 /* Our kernels need nothing built. */

@@ -128,11 +128,10 @@ static bool ask_address(struct cg_task *task, const struct cg_network *network,
                          bytes, (uintptr_t)space, (cg_word)it->id, with->first,
                          (uintptr_t)(it->bias ? &other : address), with->second,
                          (uintptr_t)(it->bias ? address : &other));
-    return !CG_QUERY(task,
-                     it->bias ? "cudnnGetRNNLinLayerBiasParams" : "cudnnGetRNNLinLayerMatrixParams",
-                     handle, descriptor, (cg_word)it->layer, with->first,
-                     cg_word_of(task, "wDesc dwDesc"), (uintptr_t)space, (cg_word)it->id,
-                     with->filter, (uintptr_t)address);
+    return !CG_QUERY(
+        task, it->bias ? "cudnnGetRNNLinLayerBiasParams" : "cudnnGetRNNLinLayerMatrixParams",
+        handle, descriptor, (cg_word)it->layer, with->first, cg_word_of(task, "wDesc dwDesc"),
+        (uintptr_t)space, (cg_word)it->id, with->filter, (uintptr_t)address);
 }
 
 static bool ask_layout(struct cg_task *task, const struct cg_network *network, char *space,
@@ -148,8 +147,8 @@ static bool ask_layout(struct cg_task *task, const struct cg_network *network, c
                     !CG_QUERY(task, "cudnnCreateFilterDescriptor", (uintptr_t)&with.filter) &&
                     describe(task, with.first, false, network, network->rnn.input_size, 1);
     for (int64_t n = 0; answered && nth_piece(network, n, &it); n++)
-        answered = !it.rows ||
-                   ask_address(task, network, &with, &it, space, bytes, place_of(network, &it, weights));
+        answered = !it.rows || ask_address(task, network, &with, &it, space, bytes,
+                                           place_of(network, &it, weights));
     CG_QUERY(task, "cudnnDestroyTensorDescriptor", with.first);
     CG_QUERY(task, "cudnnDestroyTensorDescriptor", with.second);
     CG_QUERY(task, "cudnnDestroyFilterDescriptor", with.filter);
@@ -217,11 +216,13 @@ static bool tell(struct cg_task *task, const struct cg_network *network, bool bi
 {
     struct piece it = piece_of(network, (int)cg_word_of(task, "pseudoLayer"),
                                (int)cg_word_of(task, "linLayerID"), bias);
-    cg_word descriptor = cg_word_of(task, descriptor_name), *address = CG_POINTER_OF(task, address_name);
+    cg_word descriptor = cg_word_of(task, descriptor_name),
+            *address = CG_POINTER_OF(task, address_name);
     if (address)
         *address = it.rows ? cg_word_of(task, "weightSpace w") + our_offset(network, &it) : 0;
     return !descriptor || !it.rows ||
-           describe(task, descriptor, cg_is_named(task, "*LinLayer*"), network, it.rows, it.columns);
+           describe(task, descriptor, cg_is_named(task, "*LinLayer*"), network, it.rows,
+                    it.columns);
 }
 
 static const char *check_location(struct cg_task *task, struct cg_network *network)
@@ -232,7 +233,8 @@ static const char *check_location(struct cg_task *task, struct cg_network *netwo
         return TWO_LAYOUTS;
     int ids = 2 * gates_of(rnn) + (rnn->cell == CG_OP_CELL_LSTM);
     return cg_word_of(task, "linLayerID") < (cg_word)ids &&
-                   cg_word_of(task, "pseudoLayer") < (cg_word)rnn->layers * (cg_word)cg_directions(rnn)
+                   cg_word_of(task, "pseudoLayer") <
+                       (cg_word)rnn->layers * (cg_word)cg_directions(rnn)
                ? NULL
                : "the network has no such layer or gate";
 }
@@ -250,8 +252,8 @@ static int locate(struct cg_task *task)
         return cg_decline(task, problem);
     cg_stand_in(task);
     if (!told_by_us)
-        told_by_us =
-            (uint64_t)cg_function_index(task->refusal.function) << 32 | (uint32_t)task->refusal.status;
+        told_by_us = (uint64_t)cg_function_index(task->refusal.function) << 32 |
+                     (uint32_t)task->refusal.status;
     bool told = tell(task, &network, false, "mDesc linLayerMatDesc", "mAddr linLayerMat") &&
                 tell(task, &network, true, "bDesc linLayerBiasDesc", "bAddr linLayerBias");
     return told ? 0 : task->refusal.status;

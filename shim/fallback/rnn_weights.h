@@ -1,5 +1,5 @@
-/* Where each matrix and bias lies in a network's weight space. That is cuDNN's to say; only where it
- * cannot do we lay them out, and then no network of the process goes back to cuDNN. */
+/* Where each matrix and bias lies in a network's weight space. That is cuDNN's to say; only where
+ * it cannot do we lay them out, and then no network of the process goes back to cuDNN. */
 #pragma once
 
 #include "fallback/network.h"

@@ -119,10 +119,10 @@ const char *cg_would_take_over(const struct cg_call *call, int status, enum cg_o
     const struct cg_function *function = cg_function_of(call);
     const struct cg_step *step = step_of(function);
     struct cg_task task = {.function = function,
-                         .words = call->words,
-                         .call = call,
-                         .refusal = {function, status},
-                         .asked = true};
+                           .words = call->words,
+                           .call = call,
+                           .refusal = {function, status},
+                           .asked = true};
     *operation = step->operation;
     if (step->computation)
         return cg_judge_computation(&task, step->computation);

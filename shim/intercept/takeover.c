@@ -23,9 +23,10 @@ static int invoke(const struct cg_function *function, const cg_word *words)
     struct cg_symbol symbol;
     cg_code real = frame->real;
     if (function != frame->function)
-        real = cg_symbol_at((const void *)real, function->name, cg_family_of(function)->node, &symbol)
-                   ? (cg_code)symbol.address
-                   : cg_route_resolve(function, frame->caller);
+        real =
+            cg_symbol_at((const void *)real, function->name, cg_family_of(function)->node, &symbol)
+                ? (cg_code)symbol.address
+                : cg_route_resolve(function, frame->caller);
     return real ? cg_invoke(function, real, words) : -1;
 }
 
@@ -109,7 +110,8 @@ int cg_through_fallback(void)
     const struct cg_frame *frame = cg_frame_now;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    struct cg_host host = {cg_log_settings(), invoke, drop_error_text, study, announce, cg_log_warn};
+    struct cg_host host = {cg_log_settings(), invoke,     drop_error_text, study,
+                           announce,          cg_log_warn};
     int status = cg_take_over(&host, frame->function, frame->words);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;

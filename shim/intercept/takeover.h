@@ -3,7 +3,8 @@
 
 #include "facts/facts.h"
 
-/* Takes the real function's place for the call in progress, whose arguments it finds in the frame. */
+/* Takes the real function's place for the call in progress, whose arguments it finds in the frame.
+ */
 int cg_through_fallback(void);
 
 /* Calls a cuDNN function that returns a status. Generated with the wrappers. */

@@ -198,9 +198,13 @@ def test_a_program_that_asks_one_list_gets_a_plan_it_can_rebuild(script, options
     assert json.loads(result.out or "null") == expected, result.err
 
 
-@pytest.mark.parametrize("then", ["(MUL, {})", "(RELU, {5: (DOUBLE, 0.1)})", "(RELU, {}), (ADD, {})"])
+@pytest.mark.parametrize(
+    "then", ["(MUL, {})", "(RELU, {5: (DOUBLE, 0.1)})", "(RELU, {}), (ADD, {})"]
+)
 def test_a_graph_that_differs_in_anything_gets_no_plan(script, then):
-    result = script(GRAPH + f"print(Graph(it, {then}).plans(MODE_FALLBACK))" + EXPLAIN, "--no-engines")
+    result = script(
+        GRAPH + f"print(Graph(it, {then}).plans(MODE_FALLBACK))" + EXPLAIN, "--no-engines"
+    )
     assert result.out == "[]\n", result.err
     assert "the fallback declined: " in harness.words_of(result.error("no-engine"))
 

@@ -32,7 +32,12 @@ def torch(stack):
             LAYERS,
             {},
         ),
-        ("--fail cudnnCreate=INTERNAL_ERROR", "on", CONVOLUTIONS, {"TORCH_CUDNN_V8_API_DISABLED": 1}),
+        (
+            "--fail cudnnCreate=INTERNAL_ERROR",
+            "on",
+            CONVOLUTIONS,
+            {"TORCH_CUDNN_V8_API_DISABLED": 1},
+        ),
     ],
     ids=["no handle", "force", "no engines", "every run fails", "legacy"],
 )

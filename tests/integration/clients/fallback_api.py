@@ -100,7 +100,12 @@ def conv(dtype):
     call("SetConvolutionNdDescriptor", it, rank, pad, stride, dilation, mode, precision)
     call("SetConvolutionGroupCount", it, groups)
     blend, alpha, beta = scales(dtype)
-    how = it, 1, None, size_from("GetConvolutionForwardWorkspaceSize", x.desc, w.desc, it, y.desc, 1)
+    how = (
+        it,
+        1,
+        None,
+        size_from("GetConvolutionForwardWorkspaceSize", x.desc, w.desc, it, y.desc, 1),
+    )
     call("ConvolutionForward", handle, alpha, *x, *w, *how, beta, *y)
     call("ConvolutionBackwardData", handle, alpha, *w, *dy, *how, beta, *dx)
     call("ConvolutionBackwardFilter", handle, alpha, *x, *dy, *how, beta, *dw)
@@ -131,7 +136,9 @@ def batchnorm(dtype):
     blend, alpha, beta = scales(dtype)
     first, statistics = (handle, mode, alpha, beta), (mean.data, variance.data, 1e-3)
     kept = [it.data for it in saved]
-    call("BatchNormalizationForwardInference", *first, *x, *inferred, *scale, bias.data, *statistics)
+    call(
+        "BatchNormalizationForwardInference", *first, *x, *inferred, *scale, bias.data, *statistics
+    )
     inferred.expect(normalize(False), *blend)
     rest = *scale, bias.data, 0.25, *statistics, *kept
     call("BatchNormalizationForwardTraining", *first, *x, *y, *rest)
@@ -152,7 +159,9 @@ def both_ways(name, dtype, operator, *settings, reads_x=True):
     exact = Tensor(result.shape, dtype, value=result)
     blend, alpha, beta = scales(dtype)
     call(f"{name}Forward", handle, *settings, alpha, *x, beta, *y)
-    call(f"{name}Backward", handle, *settings, alpha, *exact, *dy, *(x if reads_x else ()), beta, *dx)
+    call(
+        f"{name}Backward", handle, *settings, alpha, *exact, *dy, *(x if reads_x else ()), beta, *dx
+    )
     y.expect(result, *blend)
     dx.expect(*gradient(result, dy, x), *blend)
 
@@ -215,7 +224,9 @@ def rnn(dtype):
         call("SetRNNDescriptor_v8", network, *modes, 3, 4, 4, 2, dropout, 1)
         xs, ys, work = lib.new("RNNData"), lib.new("RNNData"), c_size_t()
         for it, width in ((xs, 3), (ys, 4 * ways)):
-            call("SetRNNDataDescriptor", it, kind, UNPACKED, 3, 3, width, lengths, byref(c_double()))
+            call(
+                "SetRNNDataDescriptor", it, kind, UNPACKED, 3, 3, width, lengths, byref(c_double())
+            )
         reserve = size_from("GetRNNTempSpaceSizes", network, 1, xs, byref(work))
     buffers = [torch.empty(it.value, dtype=torch.uint8, device="cuda") for it in (work, reserve)]
     at, no = [c_void_p(it.data_ptr()) for it in buffers], (h, None)

@@ -55,5 +55,7 @@ class Calls:
         first, none = (self.handle, it), [c_void_p()] * 8
         return (
             lambda at: lib.RNNForward(*first, 1, None, data, x, data, y, *none[:6], *rest, at),
-            lambda at: lib.RNNBackwardData_v8(*first, None, data, y, dy, data, dx, *none, *rest, at),
+            lambda at: lib.RNNBackwardData_v8(
+                *first, None, data, y, dy, data, dx, *none, *rest, at
+            ),
         )

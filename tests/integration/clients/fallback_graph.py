@@ -61,7 +61,9 @@ class Graph:
         return [c_void_p(address) for address in array[: count.value]]
 
     def configs(self, mode):
-        return self.parts(self.build(4, {200: (HEUR_MODE, mode), 201: (DESCRIPTOR, self.graph)}), 202, 3)
+        return self.parts(
+            self.build(4, {200: (HEUR_MODE, mode), 201: (DESCRIPTOR, self.graph)}), 202, 3
+        )
 
     def plans(self, mode):
         plans = (self.build(5, {401: (DESCRIPTOR, it)}) for it in self.configs(mode))
