@@ -6,6 +6,8 @@
 
 enum { TYPE_HANDLE = 0, TYPE_DESCRIPTOR = 15 }; /* cudnnBackendAttributeType_t */
 
+extern const char cg_kernels_ptx[]; /* Empty in a build without clang. */
+
 static CG_THREAD_LOCAL struct cg_verdict verdict;
 
 static const struct cg_step *find_step(const struct cg_function *function)
@@ -124,6 +126,8 @@ const char *cg_would_take_over(const struct cg_call *call, int status, enum cg_o
                            .refusal = {function, status},
                            .asked = true};
     *operation = step->operation;
+    if (!*cg_kernels_ptx)
+        return "";
     if (step->computation)
         return cg_judge_computation(&task, step->computation);
     return step->could_serve ? step->could_serve(&task) : "";

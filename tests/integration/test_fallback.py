@@ -218,3 +218,26 @@ def test_its_plan_comes_last_and_yields_to_one_that_works(script):
     assert script(GRAPH + textwrap.dedent(code)).out == "4 [0.0, 0.0] 3000\n"
     failing = "--fail cudnnBackendExecute=EXECUTION_FAILED"
     assert script(GRAPH + textwrap.dedent(code), failing).out == "4 5000 [12.0, 23.0]\n"
+
+
+def test_running_statistics_survive_a_call_that_spoils_them(script):
+    code = """
+        shape, each = lib.tensor(2, 1, 1, 1), lib.tensor(1, 1, 1, 1)
+        x, y, one, mean, variance = it.upload(1, 3), it.upload(0, 0), *map(it.upload, (1, 10, 4))
+        rest = shape, x, shape, y, each, one, one, 0.5, mean, variance, 0.0, None, None
+        status = lib.BatchNormalizationForwardTraining(it.handle, 1, scale(1), scale(0), *rest)
+        print(status, it.download(y, 2), it.download(mean, 1), it.download(variance, 1))
+    """
+    assert script(code, "--gpu sm_70", "off").out == "5000 [0.0, 0.0] [nan] [4.0]\n"
+    assert script(code, "--gpu sm_70").out == "0 [0.0, 2.0] [6.0] [3.0]\n"
+
+
+def test_a_batch_beyond_cudnns_limit_is_normalized(script):
+    code = """
+        shape, each = lib.tensor(65536, 1, 1, 1), lib.tensor(1, 1, 1, 1)
+        x, one = it.upload(*range(65536)), it.upload(1)
+        rest = shape, x, shape, x, each, one, one, it.upload(5), one, 0.0
+        print(lib.BatchNormalizationForwardInference(it.handle, 1, scale(1), scale(0), *rest))
+        print(it.download(x, 65536)[-1])
+    """
+    assert script(code).out == "0\n65531.0\n"

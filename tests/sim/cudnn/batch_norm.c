@@ -1,4 +1,5 @@
 /* The refusals are those of the cuDNN 7 Developer Guide, unless a comment says otherwise. */
+#include "cuda/memory.h"
 #include "cudnn/release.h"
 #include "cudnn/tensor.h"
 
@@ -88,7 +89,13 @@ int sim_cudnnBatchNormalizationForwardTraining(
     TRY(none_null(POINTERS(alpha, beta, x, y, scale, bias)));
     REFUSE_IF(!mean != !variance || !saved_mean != !saved_variance, BAD_PARAM);
     TRY(check(handle, TRAINING, mode, x_desc, y_desc, parameters, epsilon));
-    return compute(handle, POINTERS(x, y, scale, bias, mean, variance, saved_mean, saved_variance));
+    int status =
+        compute(handle, POINTERS(x, y, scale, bias, mean, variance, saved_mean, saved_variance));
+    /* A call that fails on the device may have got half way. */
+    char *spoiled = status && memory_at(mean) ? memory_bytes(mean, sizeof(float)) : NULL;
+    if (spoiled)
+        memset(spoiled, 0xff, sizeof(float));
+    return status;
 }
 
 int sim_cudnnBatchNormalizationForwardTrainingEx(
