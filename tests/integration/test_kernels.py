@@ -21,9 +21,9 @@ def probe(compiler):
 def client(stack, probe):
     python = stack("torch").root / "bin" / "python"
 
-    def run(script, *arguments, **env):
+    def run(script, *arguments, options="", **env):
         env["KERNELS_PROBE"] = probe
-        result = simulate("", python, harness.CLIENTS / script, *arguments, env=env)
+        result = simulate(options, python, harness.CLIENTS / script, *arguments, env=env)
         assert result.status == 0, result.out[-80:] + result.err
 
     return run
@@ -63,13 +63,17 @@ def test_sanitizers_find_nothing(client, compiler):
     "scenarios",
     [
         "conversions functions nan_and_infinity large_mean far_offsets",
-        "dropout clipping",
+        "large_layers dropout clipping",
         "refusals no_scratch scratch_sharing",
         "first_use_in_a_capture reset overrun",
     ],
 )
 def test_edges(client, scenarios):
     client("kernels_edges.py", *scenarios.split())
+
+
+def test_threads_on_two_gpus(client):
+    client("kernels_edges.py", "threads", options="--gpus 2")
 
 
 def test_it_says_why_the_kernels_are_unavailable(client):

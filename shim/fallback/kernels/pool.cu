@@ -56,35 +56,44 @@ struct window_place {
     int64_t dy, note, index;
 };
 
+template <int AXIS> struct from_axis {
+};
+
+template <class Real>
+DEVICE Real gather_windows(const cg_unpool_params &p, const offsets &, window_place place,
+                           from_axis<CG_OP_SPATIAL>)
+{
+    int32_t note = element<int32_t>(p.notes, place.note);
+    if (p.maximum)
+        return note == place.index ? load<Real>(p.dy, place.dy) : 0;
+    return load<Real>(p.dy, place.dy) / (Real)note;
+}
+
 /* The sum over the windows that cover an element, along this axis and those after it. */
 template <class Real, int AXIS>
-DEVICE Real gather_windows(const cg_unpool_params &p, const offsets &at, window_place place)
+DEVICE Real gather_windows(const cg_unpool_params &p, const offsets &at, window_place place,
+                           from_axis<AXIS>)
 {
-    if constexpr (AXIS == CG_OP_SPATIAL) {
-        int32_t note = element<int32_t>(p.notes, place.note);
-        if (p.maximum)
-            return note == place.index ? load<Real>(p.dy, place.dy) : 0;
-        return load<Real>(p.dy, place.dy) / (Real)note;
-    } else {
-        const auto &axis = p.axes[AXIS];
-        Real sum = 0;
-        int64_t which = lesser(quotient(at[AXIS], axis.stride), axis.windows - 1);
-        NO_UNROLL
-        for (int64_t within = at[AXIS] - which * axis.stride.size;
-             which >= 0 && within < axis.window; which--, within += axis.stride.size)
-            sum += gather_windows<Real, AXIS + 1>(p, at,
-                                                  {place.dy + which * axis.dy_stride,
-                                                   place.note + which * axis.note_stride,
-                                                   place.index + within * axis.index_stride});
-        return sum;
+    const cg_unpool_axis &axis = p.axes[AXIS];
+    Real sum = 0;
+    int64_t which = lesser(quotient(at[AXIS], axis.stride), axis.windows - 1);
+    NO_UNROLL
+    for (int64_t within = at[AXIS] - which * axis.stride.size; which >= 0 && within < axis.window;
+         which--, within += axis.stride.size) {
+        window_place next = {place.dy + which * axis.dy_stride,
+                             place.note + which * axis.note_stride,
+                             place.index + within * axis.index_stride};
+        sum += gather_windows<Real>(p, at, next, from_axis<AXIS + 1>());
     }
+    return sum;
 }
 
 template <class Real> DEVICE void pool_backward(const cg_unpool_params &p)
 {
     EACH_ITEM (index, p.walk.count) {
         offsets at = locate(p.walk, index);
-        Real dx = gather_windows<Real, 0>(p, at, {at[CG_UNPOOL_DY], at[CG_UNPOOL_NOTE], 0});
+        Real dx =
+            gather_windows<Real>(p, at, {at[CG_UNPOOL_DY], at[CG_UNPOOL_NOTE], 0}, from_axis<0>());
         store_blended(p.dx, at[CG_UNPOOL_DX], dx, p.blend);
     }
 }

@@ -1,7 +1,9 @@
 """What random cases do not reach. usage: kernels_edges.py NAME..."""
 
 import ctypes as c
+import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from kernels_cases import ACTIVATIONS, weight_table
@@ -87,6 +89,35 @@ def far_offsets():
 def convolution(x, w, y, **fields):
     usual = {"groups": 1, "stride": (1,), "dilation": (1,), "blend": SET}
     return struct("conv", x=x, w=w, y=y, **{**usual, **fields})
+
+
+def large_layers():
+    """So many tiles that each takes a long sum alone; and a depthwise layer."""
+    for groups in (1, 40):
+        x = torch.randn(8, 40, 96, 96, requires_grad=True)
+        w = torch.randn(40, 40 // groups, 3, 3, requires_grad=True)
+        y = f.conv2d(x.double(), w.double(), padding=1, groups=groups)
+        dy = torch.randn(y.shape)
+        shape = dict.fromkeys(("stride", "dilation", "pad_before", "pad_after"), (1, 1))
+        for which, expected in enumerate((y, *torch.autograd.grad(y, (x, w), dy.double()))):
+            devices = [Device(it, random.Random(groups)) for it in (x, w, dy)]
+            call("conv", convolution(*devices, groups=groups, **shape, **{"pass": which}))
+            devices[which - 1].expect(expected)
+
+
+def threads():
+    def work(scale):
+        assert cu.cuCtxSetCurrent(made(cu.cuDevicePrimaryCtxRetain, scale % 2)) == 0
+        op, x, inverse = statistics(scale * torch.randn(9000, 2))
+        stream = made(cu.cuStreamCreate, 1)
+        assert cu.cuCtxSynchronize() == 0
+        for _ in range(20):
+            call("norm", op, stream=stream)
+            assert cu.cuStreamSynchronize(stream) == 0
+            inverse.expect(x.view.var(0, False, True).rsqrt())
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(1, 5)))
 
 
 def refusals():

@@ -15,11 +15,11 @@ __asm__(".pushsection .text\n"
         "ret\n"
         ".popsection\n");
 
-void fiber_create(struct fiber *fiber, void (*body)(void), char *stack, size_t size)
+void fiber_create(struct fiber *fiber, void (*body)(void), void *stack, size_t size)
 {
     enum { SAVED_REGISTERS = 6 };
     /* As if `body` had been called from address 0. */
-    code *top = (code *)((uintptr_t)(stack + size) / 16 * 16);
+    code *top = (code *)(((uintptr_t)stack + size) / 16 * 16);
     top[-1] = NULL;
     top[-2] = body;
     fiber->stack = top - 2 - SAVED_REGISTERS;
@@ -27,7 +27,7 @@ void fiber_create(struct fiber *fiber, void (*body)(void), char *stack, size_t s
 
 #else
 
-void fiber_create(struct fiber *fiber, void (*body)(void), char *stack, size_t size)
+void fiber_create(struct fiber *fiber, void (*body)(void), void *stack, size_t size)
 {
     getcontext(&fiber->context);
     fiber->context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};

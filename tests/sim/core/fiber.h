@@ -14,6 +14,6 @@ struct fiber {
 };
 
 /* The first switch to it calls `body`, which must not return. */
-void fiber_create(struct fiber *fiber, void (*body)(void), char *stack, size_t size);
+void fiber_create(struct fiber *fiber, void (*body)(void), void *stack, size_t size);
 /* `from` need not have been created. */
 void fiber_switch(struct fiber *from, struct fiber *to);

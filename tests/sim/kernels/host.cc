@@ -53,8 +53,13 @@ template <class T> DEVICE T &element(const void *base, int64_t index)
 
 #include "fallback/kernels/kernels.h"
 
-#define ENTRY(name, params, real)                                                                  \
-    {"cg_" #name "_" #real, sizeof(params), [](const void *p) { name<real>(*(const params *)p); }},
+template <class Params, void (&KERNEL)(const Params &)> static void run(const void *parameter)
+{
+    KERNEL(*(const Params *)parameter);
+}
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a template and types.
+#define ENTRY(name, params, real) {"cg_" #name "_" #real, sizeof(params), run<params, name<real>>},
 #define ENTRIES(name, params) ENTRY(name, params, float) ENTRY(name, params, double)
 
 static const host_kernel list[] = {CG_KERNELS(ENTRIES){}};
