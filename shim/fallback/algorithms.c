@@ -62,7 +62,7 @@ static bool is_turned_down(const struct cg_task *task)
             cg_classify(task->function, task->refusal.status) == CG_STATUS_NOT_SUPPORTED);
 }
 
-static const char *check_algorithm(const struct cg_task *task)
+const char *cg_check_algorithm(const struct cg_task *task)
 {
     return cg_word_of(task, "algo") < (cg_word)pass_of(task)->algorithms
                ? NULL
@@ -72,7 +72,6 @@ static const char *check_algorithm(const struct cg_task *task)
 const char *cg_excuse_algorithm(struct cg_task *task)
 {
     size_t needed = 0;
-    CG_TRY(check_algorithm(task));
     if (!is_turned_down(task) || cg_has_made_up_size(CG_CONV))
         return NULL;
     if (!covers(task, cg_word_of(task, "algo"), &needed))
@@ -110,7 +109,7 @@ static int measure_workspace(struct cg_task *task)
     size_t *size = CG_POINTER_OF(task, "sizeInBytes");
     if (!size || ask_unless_forced(task))
         return cg_ask_cudnn(task);
-    const char *problem = check_algorithm(task);
+    const char *problem = cg_check_algorithm(task);
     problem = problem ? problem : may_answer(task);
     if (!problem && is_turned_down(task) && any_covers(task))
         problem = OTHER_ALGORITHM;

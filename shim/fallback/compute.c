@@ -2,13 +2,13 @@
 
 #include "fallback/handles.h"
 #include "fallback/reserves.h"
+#include "fallback/spoilage.h"
 
 #include <stdatomic.h>
 
-#define SPOILED "the failed call may have overwritten one of its own inputs"
-
 static atomic_ullong counts[CG_OPERATIONS];
 static _Atomic uint64_t latest_failure; /* A function's index and its status, or zero. */
+static atomic_int last_statuses[CG_FUNCTIONS];
 
 /* cuDNN checks a call before it launches anything. */
 bool cg_may_have_written(const struct cg_task *task)
@@ -28,13 +28,27 @@ bool cg_is_cudnn_failing(void)
     return latest_failure != 0;
 }
 
-void cg_note_outcome(const struct cg_task *task)
+void cg_note_outcome(const struct cg_task *task, const struct cg_work *work)
 {
-    if (cg_may_have_written(task))
-        latest_failure =
-            (uint64_t)cg_function_index(task->function) << 32 | (uint32_t)task->refusal.status;
-    else if (task->asked && !task->refusal.status && latest_failure)
+    uint16_t function = cg_function_index(task->function);
+    if (cg_may_have_written(task)) {
+        latest_failure = (uint64_t)function << 32 | (uint32_t)task->refusal.status;
+        last_statuses[function] = task->refusal.status;
+        cg_note_spoiled(work);
+    } else if (task->asked && !task->refusal.status) {
         latest_failure = 0;
+        last_statuses[function] = 0;
+        cg_note_written(work);
+    }
+}
+
+/* Why a call that reads its output is kept from cuDNN, which could spoil that; or no status. */
+static struct cg_refusal recent_failure(const struct cg_task *task)
+{
+    uint64_t latest = latest_failure;
+    int own = last_statuses[cg_function_index(task->function)];
+    return own ? (struct cg_refusal){task->function, own}
+               : (struct cg_refusal){&cg_functions[latest >> 32], (int)latest};
 }
 
 static bool keep(const struct cg_work *work, void *stream, struct cg_op_scratch *copy)
@@ -61,7 +75,7 @@ static const char *judge_refusal(const struct cg_task *task, const struct cg_com
                                  const struct cg_work *work)
 {
     if (work->reads_output && cg_may_have_written(task))
-        return SPOILED;
+        return CG_SPOILED;
     if (work->heeds_bad_param && cg_blames_program(task) && !cg_has_made_up_size(it->operation))
         return CG_BLAMED;
     return NULL;
@@ -90,9 +104,9 @@ static const char *try_cudnn(struct cg_task *task, const struct cg_computation *
         problem = problem || !it->excuse ? problem : it->excuse(task);
     }
     if (!problem && work->kept_bytes && cg_may_have_written(task))
-        problem = kept ? restore(work, stream, &copy) : SPOILED;
+        problem = kept ? restore(work, stream, &copy) : CG_SPOILED;
     cg_op_scratch_give_back(stream, &copy);
-    cg_note_outcome(task);
+    cg_note_outcome(task, work);
     return problem;
 }
 
@@ -113,9 +127,12 @@ static const char *attempt(struct cg_task *task, const struct cg_computation *it
     void *stream = NULL;
     CG_TRY(it->read(task, work));
     CG_TRY(cg_enter_handle(task, &stream));
-    /* A cuDNN that is failing is not given the chance to spoil an input. */
-    uint64_t failure = work->reads_output && !task->asked && !task->barred ? latest_failure : 0;
-    if (task->barred || cg_is_forced(task) || failure) {
+    if (cg_reads_spoiled(work))
+        return CG_SPOILED;
+    struct cg_refusal failure = work->reads_output && !task->asked && !task->barred
+                                    ? recent_failure(task)
+                                    : (struct cg_refusal){0};
+    if (task->barred || cg_is_forced(task) || failure.status) {
         CG_TRY(cg_check_context());
     } else {
         CG_TRY(try_cudnn(task, it, work, stream));
@@ -124,9 +141,8 @@ static const char *attempt(struct cg_task *task, const struct cg_computation *it
     }
     CG_TRY(cg_op_available());
     CG_TRY(it->run(task, work, stream));
-    count(task, it->operation,
-          failure ? (struct cg_refusal){&cg_functions[failure >> 32], (int)failure}
-                  : task->refusal);
+    cg_note_written(work);
+    count(task, it->operation, failure.status ? failure : task->refusal);
     return NULL;
 }
 
@@ -150,11 +166,11 @@ int cg_compute(struct cg_task *task, const struct cg_computation *computation)
         cg_bar(task, cg_unsupported(task), "the fallback ran the forward pass");
 
     struct cg_work work = {0};
-    const char *problem = side == CG_CUDNN_SIDE
-                              ? "cuDNN ran the forward pass, and only it can read its reserve space"
-                          : side == CG_UNKNOWN_SIDE
-                              ? "the reserve space has moved, and either side may have filled it"
-                              : attempt(task, computation, &work);
+    const char *problem =
+        side == CG_CUDNN_SIDE ? "cuDNN ran the forward pass, and only it can read its reserve space"
+        : side == CG_UNKNOWN_SIDE
+            ? "its buffers have been copied, and either side may have filled the reserve"
+            : attempt(task, computation, &work);
     free(work.allocation);
     if (problem == cg_op_interrupted && !task->asked)
         cg_bar(task, cg_unsupported(task), NULL);

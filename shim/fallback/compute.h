@@ -10,7 +10,8 @@
 
 /* A call in neutral terms. */
 struct cg_work {
-    bool reads_output;        /* So a failed call may have spoiled an input. */
+    bool reads_output; /* So a failed call may have spoiled an input. */
+    const void *output;
     bool heeds_bad_param;     /* cuDNN knows rules for this call that we do not check. */
     void *kept[CG_MOST_KEPT]; /* Small inputs that it updates, which are copied beforehand. */
     size_t kept_bytes;
@@ -51,6 +52,6 @@ bool cg_may_have_written(const struct cg_task *task);
 /* Whether cuDNN's latest computation failed on the device. */
 bool cg_is_cudnn_failing(void);
 /* After cuDNN was asked to compute. */
-void cg_note_outcome(const struct cg_task *task);
+void cg_note_outcome(const struct cg_task *task, const struct cg_work *work);
 
 void cg_compute_after_fork(void);

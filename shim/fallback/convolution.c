@@ -62,6 +62,7 @@ const char *cg_check_convolution_data(struct cg_work *work)
     else
         conv->z = (struct cg_op_tensor){0};
     work->reads_output |= conv->blend.beta != 0;
+    work->output = output->data;
     return cg_op_conv_check(conv);
 }
 
@@ -73,6 +74,7 @@ const char *cg_run_convolution(struct cg_task *task, struct cg_work *work, void 
 
 static const char *read_operands(struct cg_task *task, struct cg_op_conv *conv)
 {
+    CG_TRY(cg_check_algorithm(task));
     CG_TRY(cg_read_legacy_convolution(task, conv));
     CG_TRY(cg_read_tensor(task, "xDesc dxDesc", &conv->x));
     CG_TRY(cg_read_tensor(task, "wDesc dwDesc", &conv->w));
@@ -106,6 +108,7 @@ static const char *read_bias_gradient(struct cg_task *task, struct cg_work *work
     CG_TRY(cg_read_tensor(task, "dbDesc", db));
     CG_TRY(cg_read_blend(task, "alpha", "beta", &work->pair.blend));
     work->reads_output = work->pair.blend.beta != 0;
+    work->output = db->data;
     return cg_is_per_channel(db, dy) && db->type == dy->type ? cg_check_apart(db, dy) : CG_MISFIT;
 }
 

@@ -20,3 +20,4 @@ const char *cg_run_convolution(struct cg_task *task, struct cg_work *work, void 
 /* After a legacy convolution has failed: whether the program chose an algorithm or a workspace that
  * will not do, where another would. */
 const char *cg_excuse_algorithm(struct cg_task *task);
+const char *cg_check_algorithm(const struct cg_task *task);

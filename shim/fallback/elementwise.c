@@ -11,6 +11,7 @@ static const char *read_blend(struct cg_task *task, struct cg_work *work, struct
 {
     CG_TRY(cg_read_blend(task, "alpha", "beta", blend));
     work->reads_output |= blend->beta != 0;
+    work->output = CG_POINTER_OF(task, cg_is_named(task, "*Backward") ? "dx" : "y C");
     return NULL;
 }
 

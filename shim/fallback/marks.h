@@ -18,7 +18,12 @@ struct cg_mark {
         struct {
             bool given;
             double value;
-        } padding;        /* An RNN data descriptor's. */
+        } padding; /* An RNN data descriptor's. */
+        struct {
+            uint64_t number;
+            cg_word result;
+            bool ours;
+        } pass;           /* The forward pass that last wrote a buffer. */
         bool offers_ours; /* Heuristics. */
         bool has_run;     /* A plan. */
     };

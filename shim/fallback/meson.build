@@ -18,5 +18,6 @@ takeover_sources = files(
   'rnn.c',
   'rnn_setup.c',
   'rnn_weights.c',
+  'spoilage.c',
   'takeover.c',
 )

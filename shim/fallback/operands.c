@@ -141,5 +141,6 @@ const char *cg_check_in_place(struct cg_work *work, const struct cg_op_tensor *o
     for (int i = 0; same && i < output->rank; i++)
         same = output->dims[i] == 1 || output->strides[i] == input->strides[i];
     work->reads_output |= same;
+    work->output = output->data;
     return same ? NULL : cg_check_apart(output, input);
 }

@@ -10,6 +10,8 @@
 #include "fallback/steps.h"
 #include "record/graph.h"
 
+#include <stdatomic.h>
+
 /* No engine of cuDNN's has it. XLA keeps only this, and builds the plan again from it. */
 #define OUR_ENGINE 1000000
 #define MOST_PROBED 16
@@ -28,11 +30,27 @@ struct question {
     void *values;
 };
 
-/* What this thread has seen since it last asked the heuristics. */
-static CG_THREAD_LOCAL struct {
-    uint64_t working; /* The graph for which a real plan has run. */
-    void *spoiled;    /* An output that a failed plan was also to read. */
-} search;
+/* The graphs for which a real plan has run since their last search. */
+static _Atomic uint64_t working[1024];
+
+static uint64_t identity_of(const struct cg_op_conv *conv)
+{
+    const struct cg_op_tensor *tensors[] = {&conv->x, &conv->w, &conv->y, &conv->bias};
+    uint64_t hash = cg_mix(cg_mix(1, conv->pass), conv->activation.mode);
+    for (size_t i = 0; i < CG_COUNT(tensors); i++)
+        for (int j = 0; j < tensors[i]->rank; j++)
+            hash = cg_mix(cg_mix(hash + tensors[i]->type, (uint64_t)tensors[i]->dims[j]),
+                          (uint64_t)tensors[i]->strides[j]);
+    for (int i = 0; i < CG_OP_SPATIAL; i++)
+        hash = cg_mix(cg_mix(cg_mix(hash, (uint64_t)conv->stride[i]), (uint64_t)conv->dilation[i]),
+                      (uint64_t)conv->pad_before[i]);
+    return hash | 1;
+}
+
+static _Atomic uint64_t *slot_of(const struct cg_op_conv *conv)
+{
+    return &working[identity_of(conv) / 2 % CG_COUNT(working)];
+}
 
 static const char *could_compute(struct cg_task *task)
 {
@@ -115,9 +133,11 @@ static bool last_resort_builds(struct cg_task *task, const struct cg_descriptor 
 static int finalize_heuristics(struct cg_task *task, const struct cg_descriptor *heuristics)
 {
     const char *problem = could_compute(task);
-    search.working = 0;
     if (problem)
         return cg_decline(task, *problem ? problem : NULL);
+    struct cg_op_conv conv;
+    if (!cg_read_graph(task->call, &conv))
+        *slot_of(&conv) = 0;
     if (cg_is_forced(task))
         cg_bar(task, cg_unsupported(task), NULL);
     if (cg_ask_cudnn(task))
@@ -251,31 +271,15 @@ static int measure_workspace(struct cg_task *task)
 
 /* ---- Executing ---- */
 
-static uint64_t identity_of(const struct cg_op_conv *conv)
-{
-    const struct cg_op_tensor *tensors[] = {&conv->x, &conv->w, &conv->y, &conv->z, &conv->bias};
-    uint64_t hash = cg_mix(cg_mix(1, conv->pass), conv->activation.mode);
-    for (size_t i = 0; i < CG_COUNT(tensors); i++)
-        for (int j = 0; j < tensors[i]->rank; j++)
-            hash = cg_mix(cg_mix(hash + tensors[i]->type, (uint64_t)tensors[i]->dims[j]),
-                          (uint64_t)tensors[i]->strides[j]);
-    for (int i = 0; i < CG_OP_SPATIAL; i++)
-        hash = cg_mix(cg_mix(cg_mix(hash, (uint64_t)conv->stride[i]), (uint64_t)conv->dilation[i]),
-                      (uint64_t)conv->pad_before[i]);
-    return hash | 1;
-}
-
 /* A real plan's first run, which may be one trial of a search. */
 static int try_candidate(struct cg_task *task)
 {
     struct cg_work work = {0};
     const char *problem = cg_read_execution(task, &work);
     int status = cg_ask_cudnn(task);
-    cg_note_outcome(task);
+    cg_note_outcome(task, &work);
     if (!problem && !status)
-        search.working = identity_of(&work.conv);
-    if (!problem && work.reads_output && (!status || cg_may_have_written(task)))
-        search.spoiled = status ? cg_output_of(&work.conv)->data : NULL;
+        *slot_of(&work.conv) = identity_of(&work.conv);
     if (!status)
         return 0;
     problem = problem ? problem : cg_check_context();
@@ -289,12 +293,8 @@ static const char *check_turn(struct cg_task *task)
 {
     struct cg_work work = {0};
     CG_TRY(cg_read_execution(task, &work));
-    void *spoiled = search.spoiled;
-    search.spoiled = NULL;
-    if (search.working == identity_of(&work.conv))
-        return "a plan of cuDNN's own works for this graph";
-    return work.reads_output && spoiled == cg_output_of(&work.conv)->data
-               ? "a plan that failed may have overwritten one of its own inputs"
+    return *slot_of(&work.conv) == identity_of(&work.conv)
+               ? "a plan of cuDNN's own works for this graph"
                : NULL;
 }
 

@@ -117,6 +117,29 @@ def test_onnxruntime_is_told_to_load_nvidias_wheels(wheels):
     assert (mended.status, mended.codes) == (0, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "sim", "operations"),
+    [
+        (
+            "onnxruntime",
+            "--no-engines --fail cudnnPoolingForward=EXECUTION_FAILED",
+            ["conv", "pool"],
+        ),
+        ("jax", "--no-engines", ["conv"]),
+    ],
+)
+def test_the_fallback_serves_other_clients_too(wheels, name, sim, operations):
+    """Ones, convolved with 27 ones."""
+    result = wheels.client(
+        name,
+        after="['y'].tolist()[1][7][2][2] == 27 or exit(3)",
+        sim=sim,
+        env={"CUDNNGUARD_FALLBACK": "on"},
+    )
+    assert (result.status, result.codes) == (0, []), result.err
+    assert [it["op"] for it in result.entries("fallback")] == operations
+
+
 def test_onnxruntime_runs_out_of_memory(wheels):
     result = wheels.client("onnxruntime", sim="--fail cudaMalloc=MemoryAllocation")
     assert failure(result, "out-of-memory")["confidence"] == "proven"

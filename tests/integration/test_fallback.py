@@ -127,6 +127,30 @@ def test_an_output_is_read_if_cudnn_cannot_have_touched_it(script, options, befo
     assert result.out == "0 [112.0, 123.0]\n", result.err
 
 
+def test_a_retry_does_not_read_what_the_failed_call_may_have_spoiled(script):
+    code = """
+        shape, bias, y = lib.tensor(1, 1, 1, 2), it.upload(1, 2), it.upload(10, 20)
+        add = lambda y: lib.AddTensor(it.handle, scale(1), shape, bias, scale(1), shape, y)
+        print(add(y), add(y), it.convolve())
+        y = it.upload(10, 20)
+        print(add(y), it.download(y, 2))
+    """
+    result = script(code, "--fail cudnnAddTensor=EXECUTION_FAILED")
+    assert result.out == "5000 5000 0\n0 [11.0, 22.0]\n", result.err
+
+
+def test_the_flag_forces_it_but_not_past_a_bug(release):
+    code = f"""if 1:
+        import ctypes, dnn, fallback_calls
+        lib = dnn.Library({str(release("9.19.0").path)!r})
+        it = fallback_calls.Calls(lib, ctypes.CDLL({str(release("13.0").path)!r}))
+        print(it.convolve(), it.download(it.y, 2), it.convolve(algorithm=99))
+    """
+    command = [harness.COMMAND, "run", "--fallback", "force:conv", "--", harness.SIM, "--"]
+    result = harness.run([*command, sys.executable, "-c", code], shim=False)
+    assert result.out == "0 [12.0, 23.0] 2000\n", result.err
+
+
 def test_a_tensor_beyond_the_limit_is_computed_but_never_shown_to_cudnn(script):
     code = """
         x, y, dims = lib.tensor(1, 1, 1, 3), lib.tensor(3, 1, 1, 1), out()
@@ -146,14 +170,15 @@ def test_a_tensor_beyond_the_limit_is_computed_but_never_shown_to_cudnn(script):
 def test_a_backward_pass_runs_on_the_side_that_filled_its_reserve(script):
     code = """
         forward, backward = it.network()
-        ours, theirs, moved = (gpu.malloc(it.reserve.value) for _ in range(3))
-        print(forward(theirs), forward(ours), backward(ours), backward(theirs), backward(moved))
+        ours, theirs, moved = ((gpu.malloc(it.reserve.value), it.upload(1)) for _ in range(3))
+        print(forward(*theirs), forward(*ours), backward(*ours), backward(*theirs))
+        print(backward(theirs[0], ours[1]), backward(*moved), backward(ours[0], theirs[1]))
     """
     options = "--fail cudnnRNNForward=EXECUTION_FAILED@2"
     result = script(code, f"{options} --fail cudnnRNNBackwardData_v8=INTERNAL_ERROR")
-    assert result.out == "0 0 0 4000 3000\n", result.err
+    assert result.out == "0 0 0 4000\n0 3000 3000\n", result.err
     assert "cuDNN ran the forward pass" in json.dumps(result.entries("finding"))
-    assert result.entries("fallback-summary")[0]["calls"] == {"rnn": 2}
+    assert result.entries("fallback-summary")[0]["calls"] == {"rnn": 3}
 
 
 def test_an_empty_sequence_passes_where_cudnn_refuses_it(script):

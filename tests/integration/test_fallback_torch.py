@@ -52,6 +52,11 @@ def test_a_cached_plan_that_fails_is_taken_over(torch):
     assert result.entries("fallback-summary")[0]["calls"] == {"conv": 1}
 
 
+def test_a_reserve_that_pytorch_copies_stays_on_its_side(torch):
+    result = torch("fallback_torch.py", ["retained"], "--fail cudnnRNNForward=EXECUTION_FAILED@3")
+    assert result.out == "retained\n", result.err
+
+
 def test_a_healthy_cudnn_keeps_all_the_work(torch):
     workloads = ["model", "benchmark", "recurrent", "attention", "graph"]
     result = torch("sim_torch.py", workloads, "--gpus 2")
@@ -75,7 +80,7 @@ def test_attention_is_explained_and_declined(torch):
     ],
 )
 def test_each_majors_calls_match_the_cpu(torch, release, cudnn, options, fallback):
-    names = [*OPERATIONS, "algorithms"]
+    names = [*OPERATIONS, "algorithms", "fused_norm", "rnn_forms"]
     result = torch("fallback_api.py", [release(cudnn).path, *names], options, fallback)
     assert (result.status, result.out.split()) == (0, names), result.err
     assert [it["op"] for it in result.entries("fallback")] == OPERATIONS

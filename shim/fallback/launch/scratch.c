@@ -3,7 +3,7 @@
  */
 #include "fallback/launch/context.h"
 
-#define SMALLEST ((size_t)1 << 20)
+#define SMALLEST ((size_t)4096)
 enum { EVENT_DISABLE_TIMING = 2, PER_THREAD_STREAM = 2 };
 
 struct cg_scratch_block {

@@ -21,4 +21,5 @@ session = onnxruntime.InferenceSession(
     model, options, [f"{device}ExecutionProvider"], enable_fallback=False
 )
 inputs = {"x": np.ones((2, 3, 8, 8), np.float32), "w": np.ones((8, 3, 3, 3), np.float32)}
-print(session.run(None, inputs)[0].shape)
+(y,) = session.run(None, inputs)
+print(y.shape)

@@ -64,9 +64,9 @@ class Tensor:
         torch.testing.assert_close(actual, expected, rtol=0, atol=allowed)
 
 
-def scales(dtype):
+def scales(dtype, blends=True):
     """Alpha and beta, as values and as arguments."""
-    values = random.choice([1.0, 0.5]), random.choice([0.0, -2.0])
+    values = (random.choice([1.0, 0.5]), random.choice([0.0, -2.0])) if blends else (1.0, 0.0)
     kind = c_double if dtype == torch.float64 else c_float
     return values, *(byref(kind(it)) for it in values)
 
@@ -255,6 +255,67 @@ def rnn(dtype):
     expected = torch.autograd.grad(result, [x.value, *(it for _, it in ordered)], dy.value)
     dx.expect(expected[0])
     dw.expect(torch.cat([it.flatten() for it in expected[1:]]).reshape(-1, 1, 1))
+
+
+def fused_norm(dtype):
+    """ReLU of batch norm plus z, through the Ex calls."""
+    dims, shape = [4, 4, 2, 3], [1, 4, 1, 1]
+    wide = torch.float64 if dtype == torch.float64 else torch.float32
+    x, z, y, dy, dx, dz = (Tensor(dims, dtype) for _ in range(6))
+    scale, bias, dscale, dbias, *saved = (Tensor(shape, wide, True) for _ in range(6))
+    affine = scale.value.flatten(), bias.value.flatten()
+    result = (functional.batch_norm(x.value, None, None, *affine, True, eps=1e-3) + z.value).relu()
+    blend, alpha, beta = scales(dtype, blends=False)
+    first, none = (handle, 2, 2, alpha, beta), (None, c_size_t(0)) * 2
+    last = 1e-3, *(it.data for it in saved), new_activation(1), *none
+    rest = *scale, bias.data, 0.1, None, None, *last
+    call("BatchNormalizationForwardTrainingEx", *first, *x, *z, *y, *rest)
+    rest = *scale, bias.data, dscale.data, dbias.data, *last
+    call("BatchNormalizationBackwardEx", *first, alpha, beta, *x, *y, *dy, *dz, *dx, *rest)
+    y.expect(result, *blend)
+    for output, expected in zip((dx, dz, dscale, dbias), gradient(result, dy, x, z, scale, bias)):
+        output.expect(expected, *blend)
+
+
+def rnn_forms(dtype):
+    """A GRU on batch-major sequences, in every type and bias mode; on cuDNN 7 by the Ex call."""
+    if dtype == torch.bfloat16 and MAJOR < 9:
+        return
+    model, lengths, bias_mode = torch.nn.GRU(3, 4).to(dtype).double(), [2, 3], random.randrange(4)
+    biases = [model.bias_ih_l0, model.bias_hh_l0]
+    present = [bias_mode in (1, 2), bias_mode in (2, 3)]
+    parts = [model.weight_ih_l0, model.weight_hh_l0]
+    for it, wanted in zip(biases, present):
+        parts += [it] if wanted else []
+        it.data *= wanted
+    flat = torch.cat([it.flatten() for it in parts]).reshape(-1, 1, 1)
+    w, h = Tensor(flat.shape, dtype, True, flat), Tensor([1, 2, 4], dtype, True)
+    x, y, hy = (Tensor(it, dtype, True) for it in ([2, 3, 3], [2, 3, 4], [1, 2, 4]))
+    kind, precision = TYPES[dtype], int(dtype == torch.float64)
+    network, xs, ys = lib.new("RNN"), lib.new("RNNData"), lib.new("RNNData")
+    for it, width in ((xs, 3), (ys, 4)):
+        call("SetRNNDataDescriptor", it, kind, 2, 3, 2, width, lengths, byref(c_double()))
+    data, no_room = (xs, x.data), (None, c_size_t(0))
+    if MAJOR == 7:
+        dropout = lib.new("Dropout")
+        call("SetDropoutDescriptor", dropout, handle, c_float(0), *no_room, no_room[1])
+        call("SetRNNDescriptor_v6", handle, network, 4, 1, dropout, 0, 0, 3, 0, precision)
+        call("SetRNNBiasMode", network, bias_mode)
+        call("SetRNNPaddingMode", network, 1)
+        rest = *h, None, None, *w.as_filter(), ys, y.data, *hy, *[None] * 10, *no_room
+        call("RNNForwardInferenceEx", handle, network, *data, *rest)
+    else:
+        modes = 0, 3, bias_mode, 0, 0, kind, precision, 0
+        call("SetRNNDescriptor_v8", network, *modes, 3, 4, 4, 1, None, 1)
+        on_device = torch.tensor(lengths, dtype=torch.int32).cuda()
+        rest = *h, hy.data, *[None] * 3, size_from("GetRNNWeightSpaceSize", network), w.data
+        given = c_void_p(on_device.data_ptr()), *data, ys, y.data
+        call("RNNForward", handle, network, 0, *given, *rest, *no_room[::-1] * 2)
+    outputs, states = torch.zeros_like(y.value), torch.zeros_like(h.value)
+    for i, length in enumerate(lengths):
+        outputs[i, :length], states[:, i] = model(x.value[i, :length], h.value[:, i])
+    y.expect(outputs)
+    hy.expect(states)
 
 
 def algorithms(_):

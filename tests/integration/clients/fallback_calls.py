@@ -50,12 +50,12 @@ class Calls:
         data, work, self.reserve = lib.rnn_data([1], 1, vector=1), c_size_t(), c_size_t()
         sizes = byref(work), byref(self.reserve)
         assert lib.GetRNNTempSpaceSizes(self.handle, it, 1, data, *sizes) == 0
-        x, y, dy, dx = (self.upload(1) for _ in range(4))
+        x, dy, dx = (self.upload(1) for _ in range(3))
         rest = c_size_t(8), self.upload(1, 1), work, made(self.rt.cudaMalloc, work), self.reserve
         first, none = (self.handle, it), [c_void_p()] * 8
         return (
-            lambda at: lib.RNNForward(*first, 1, None, data, x, data, y, *none[:6], *rest, at),
-            lambda at: lib.RNNBackwardData_v8(
+            lambda at, y: lib.RNNForward(*first, 1, None, data, x, data, y, *none[:6], *rest, at),
+            lambda at, y: lib.RNNBackwardData_v8(
                 *first, None, data, y, dy, data, dx, *none, *rest, at
             ),
         )

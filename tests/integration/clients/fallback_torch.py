@@ -84,6 +84,23 @@ def lstm():
     compare(layer, *map(torch.randn, [(4, 2, 3), (1, 2, 2), (1, 2, 5)]), call=with_cells)
 
 
+def retained():
+    """PyTorch copies the reserve, maybe to where one of the two earlier passes had theirs."""
+    layer, inputs = nn.LSTM(3, 5, 2), [torch.randn(it) for it in [(4, 2, 3), (2, 2, 5), (2, 2, 5)]]
+    seeds = [torch.randn(it) for it in [(4, 2, 5), (2, 2, 5), (2, 2, 5)]]
+    gradients = []
+    for device in ("cpu", "cuda"):
+        x, *states = (it.to(device).detach().requires_grad_() for it in inputs)
+        earlier = [with_cells(layer.to(device), x, *states) for _ in range(2)]
+        kept = earlier[0][0].detach()
+        del earlier
+        outputs = with_cells(layer, x, *states)
+        given = [it.to(device) for it in seeds]
+        gradients += torch.autograd.grad(outputs, x, given, retain_graph=True)
+        del kept
+    torch.testing.assert_close(gradients[1].cpu(), gradients[0], rtol=1e-3, atol=1e-4)
+
+
 def gru():
     packed = pack_padded_sequence(torch.randn(4, 3, 2), [4, 2, 1])
 
