@@ -59,14 +59,11 @@ shim = shared_library(
   install: true,
 )
 
+subdir('tools/cli')
 command = executable(
   'cudnnguard',
-  'tools/cli/main.c',
-  'tools/cli/path.c',
-  'tools/cli/run.c',
-  'tools/cli/start_check.c',
-  'tools/cli/report.c',
-  jansson.found() ? ['tools/cli/load_call.c', 'tools/cli/load_report.c'] : [],
+  command_sources,
+  include_directories: 'tools/cli',
   dependencies: [core, jansson],
   install: true,
 )

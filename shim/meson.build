@@ -16,6 +16,12 @@ generated = custom_target(
 api_sizes = generated[0]
 exports = generated[3]
 
+subdir('diagnose')
+subdir('facts')
+subdir('loader')
+subdir('record')
+subdir('report')
+subdir('support')
 subdir('fallback/kernels')
 subdir('fallback/launch')
 
@@ -30,84 +36,12 @@ core = declare_dependency(
     generated[1],
     launch_sources,
     'api/api.c',
-    'diagnose/advice.c',
-    'diagnose/architecture.c',
-    'diagnose/arguments.c',
-    'diagnose/attention.c',
-    'diagnose/batch_norm.c',
-    'diagnose/blame.c',
-    'diagnose/common_rules.c',
-    'diagnose/convolution.c',
-    'diagnose/coverage.c',
-    'diagnose/defects.c',
-    'diagnose/device.c',
-    'diagnose/diagnose.c',
-    'diagnose/driver.c',
-    'diagnose/elementwise.c',
-    'diagnose/ending.c',
-    'diagnose/engine.c',
-    'diagnose/exception.c',
-    'diagnose/fallback.c',
-    'diagnose/fault.c',
-    'diagnose/finding.c',
-    'diagnose/launch.c',
-    'diagnose/memory.c',
-    'diagnose/missing.c',
-    'diagnose/mixed.c',
-    'diagnose/operands.c',
-    'diagnose/pairing.c',
-    'diagnose/pooling.c',
-    'diagnose/rnn.c',
-    'diagnose/rnn_data.c',
-    'diagnose/routine.c',
-    'diagnose/tensor.c',
-    'diagnose/version.c',
-    'facts/demangle.c',
-    'facts/device.c',
-    'facts/driver.c',
-    'facts/elf_file.c',
-    'facts/facts.c',
-    'facts/fatbin.c',
-    'facts/gather.c',
-    'facts/gpu_code.c',
-    'facts/install.c',
-    'facts/library.c',
-    'facts/load_error.c',
-    'facts/parts.c',
-    'facts/python.c',
-    'facts/search.c',
-    'facts/source_line.c',
-    'facts/stack.c',
-    'facts/unwind.c',
-    'facts/work.c',
-    'loader/dl.c',
-    'loader/objects.c',
-    'record/call.c',
-    'record/capture.c',
-    'record/convolution.c',
-    'record/describe.c',
-    'record/error_text.c',
-    'record/graph.c',
-    'record/kernels.c',
-    'record/launches.c',
-    'record/peek.c',
-    'record/recent.c',
-    'record/searches.c',
-    'record/shapes.c',
-    'record/table.c',
-    'record/track.c',
-    'report/case.c',
-    'report/document.c',
-    'report/escape.c',
-    'report/lines.c',
-    'report/log.c',
-    'report/save.c',
-    'report/schema.c',
-    'report/values.c',
-    'support/buffer.c',
-    'support/lock.c',
-    'support/settings.c',
-    'support/version.c',
+    diagnose_sources,
+    facts_sources,
+    loader_sources,
+    record_sources,
+    report_sources,
+    support_sources,
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
     pic: true,
@@ -115,24 +49,8 @@ core = declare_dependency(
 )
 
 subdir('fallback')
-
-intercept_sources = [generated[2]] + takeover_sources + files(
-  'intercept/absence.c',
-  'intercept/ending.c',
-  'intercept/failure.c',
-  'intercept/held.c',
-  'intercept/hooks.c',
-  'intercept/inquiry.c',
-  'intercept/ledger.c',
-  'intercept/observe.c',
-  'intercept/process.c',
-  'intercept/public.c',
-  'intercept/route.c',
-  'intercept/signals.c',
-  'intercept/sync.c',
-  'intercept/takeover.c',
-  'intercept/watch.c',
-)
+subdir('intercept')
+intercept_sources += [generated[2]] + takeover_sources
 
 # It must make a tail call in every kind of build.
 dlsym_hook = static_library(

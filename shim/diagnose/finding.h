@@ -30,13 +30,17 @@
     X(CG_DTYPE_UNSUPPORTED, "dtype-unsupported")                                                   \
     X(CG_SIZE_LIMIT, "size-limit")                                                                 \
     X(CG_BAD_PARAM, "bad-param")                                                                   \
+    X(CG_TOOLKIT_MISMATCH, "toolkit-mismatch")                                                     \
+    X(CG_FRAMEWORK_BUILD, "framework-build")                                                       \
+    X(CG_RESULTS_DIFFER, "results-differ")                                                         \
+    X(CG_HANG, "hang")                                                                             \
     X(CG_NO_CUDA_FAILURE, "no-cuda-failure")                                                       \
     X(CG_UNEXPLAINED, "unexplained")
 
 #define CG_CODE_MEMBER(member, name) member,
 enum cg_code { CG_CODES(CG_CODE_MEMBER) };
 
-enum cg_severity { CG_ERROR, CG_NOTE };
+enum cg_severity { CG_ERROR, CG_WARNING, CG_NOTE };
 enum cg_confidence { CG_PROVEN, CG_LIKELY, CG_UNKNOWN };
 
 /* Strings, end to end. */

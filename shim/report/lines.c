@@ -11,7 +11,8 @@
 #define FRAMES_IN_TEXT 3
 #define WRAP_COLUMN 88
 
-static const char severities[][8] = {[CG_ERROR] = "error", [CG_NOTE] = "note"};
+static const char severities[][8] = {
+    [CG_ERROR] = "error", [CG_WARNING] = "warning", [CG_NOTE] = "note"};
 static const char confidences[][8] = {
     [CG_PROVEN] = "proven", [CG_LIKELY] = "likely", [CG_UNKNOWN] = "unknown"};
 
@@ -87,9 +88,9 @@ void cg_report_call(struct cg_report *report, const struct cg_call *call, const 
 void cg_add_headline(struct cg_buffer *out, const struct cg_finding *finding,
                      struct cg_format format)
 {
-    const char *colour = !format.colour                  ? ""
-                         : finding->severity == CG_ERROR ? "\033[1;31m"
-                                                         : "\033[1;36m";
+    static const char colours[][8] = {
+        [CG_ERROR] = "\033[1;31m", [CG_WARNING] = "\033[1;33m", [CG_NOTE] = "\033[1;36m"};
+    const char *colour = format.colour ? colours[finding->severity] : "";
     cg_addf(out, "cudnnguard: %s%s[%s]%s: ", colour, severities[finding->severity],
             cg_code_name(finding->code), format.colour ? "\033[0m" : "");
     cg_add_printable(out, finding->summary, strlen(finding->summary));
@@ -187,6 +188,7 @@ static void add_text_report(struct cg_buffer *out, const struct cg_report *repor
     if (report->stamp.rank >= 0)
         cg_addf(out, "  in        rank %d, process %d\n", report->stamp.rank,
                 report->stamp.process);
+    cg_addf(out, "  more      cudnnguard explain %s\n", cg_code_name(finding->code));
 }
 
 static void add_json_lines(struct cg_buffer *out, const char *name, const struct cg_lines *lines)

@@ -10,6 +10,7 @@
 int cg_command_run(char **arguments);
 int cg_command_path(char **arguments);
 int cg_command_report(char **arguments);
+int cg_command_doctor(char **arguments);
 
 void cg_print_help(void);
 

@@ -1,5 +1,6 @@
 #include "cli.h"
 #include "config.h"
+#include "probe/probe.h"
 #include "report/escape.h"
 #include "support/settings.h"
 
@@ -69,7 +70,9 @@ int main(int count, char **arguments)
     } commands[] = {
         {"run", cg_command_run},
         {"report", cg_command_report},
+        {"doctor", cg_command_doctor},
         {"path", cg_command_path},
+        {"--probe-child", cg_command_probe_child},
         {"--help", help},
         {"-h", help},
         {"help", help},

@@ -1,0 +1,13 @@
+/* What came of running one small operation through cuDNN and through the fallback's kernels. */
+#pragma once
+
+#include "support/common.h"
+
+#define CG_TRIALS 3
+
+struct cg_trial {
+    char operation[16]; /* "conv", "batchnorm" or "rnn" */
+    enum { CG_TRIAL_NOT_RUN, CG_TRIAL_AGREES, CG_TRIAL_DIFFERS, CG_TRIAL_FAILED } outcome;
+    /* For the user: the largest difference and what is allowed, or why it did not run. */
+    char detail[200];
+};

@@ -1,0 +1,17 @@
+intercept_sources = files(
+  'absence.c',
+  'ending.c',
+  'failure.c',
+  'held.c',
+  'hooks.c',
+  'inquiry.c',
+  'ledger.c',
+  'observe.c',
+  'process.c',
+  'public.c',
+  'route.c',
+  'signals.c',
+  'sync.c',
+  'takeover.c',
+  'watch.c',
+)

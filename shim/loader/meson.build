@@ -1,0 +1,4 @@
+loader_sources = files(
+  'dl.c',
+  'objects.c',
+)

@@ -1,0 +1,16 @@
+record_sources = files(
+  'call.c',
+  'capture.c',
+  'convolution.c',
+  'describe.c',
+  'error_text.c',
+  'graph.c',
+  'kernels.c',
+  'launches.c',
+  'peek.c',
+  'recent.c',
+  'searches.c',
+  'shapes.c',
+  'table.c',
+  'track.c',
+)

@@ -1,0 +1,10 @@
+report_sources = files(
+  'case.c',
+  'document.c',
+  'escape.c',
+  'lines.c',
+  'log.c',
+  'save.c',
+  'schema.c',
+  'values.c',
+)

@@ -1,0 +1,6 @@
+support_sources = files(
+  'buffer.c',
+  'lock.c',
+  'settings.c',
+  'version.c',
+)
