@@ -14,13 +14,14 @@ NO_HANDLE = "--fail cudnnCreate=INTERNAL_ERROR"
 
 @pytest.fixture
 def script(release):
-    """Runs Python code, with `it` from clients/fallback_calls.py."""
+    """Runs Python code, with `it` from clients/fallback_calls.py. Any result is the fallback's."""
 
     def run(code, options="", fallback="on", cudnn="9.19.0", **more):
         prelude = "from ctypes import *\nfrom dnn import *\nfrom fallback_calls import *\n"
         prelude += f"from sim_gpu import *\ngpu = Gpu({str(release('13.0').path)!r})\n"
         prelude += f"lib = Library({str(release(cudnn).path)!r}); it = Calls(lib, gpu.rt)\n"
         command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
+        options += " --no-results"
         return harness.simulated(command, options, {"CUDNNGUARD_FALLBACK": fallback}, **more)
 
     return run
@@ -146,8 +147,8 @@ def test_the_flag_forces_it_but_not_past_a_bug(release):
         it = fallback_calls.Calls(lib, ctypes.CDLL({str(release("13.0").path)!r}))
         print(it.convolve(), it.download(it.y, 2), it.convolve(algorithm=99))
     """
-    command = [harness.COMMAND, "run", "--fallback", "force:conv", "--", harness.SIM, "--"]
-    result = harness.run([*command, sys.executable, "-c", code], shim=False)
+    command = [harness.COMMAND, "run", "--fallback", "force:conv", "--", harness.SIM]
+    result = harness.run([*command, "--no-results", "--", sys.executable, "-c", code], shim=False)
     assert result.out == "0 [12.0, 23.0] 2000\n", result.err
 
 

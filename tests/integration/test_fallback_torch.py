@@ -1,5 +1,5 @@
-"""The fallback's results against PyTorch on the CPU. The simulated cuDNN computes nothing, so a
-result that matches is the fallback's."""
+"""The fallback's results against PyTorch on the CPU. The simulated cuDNN is told to write none, so
+a result that matches is the fallback's."""
 
 import harness
 import pytest
@@ -13,6 +13,7 @@ OPERATIONS = ["conv", "batchnorm", "rnn", "pool", "softmax", "activation", "add"
 def torch(stack):
     def run(client, arguments, options, fallback="on", **env):
         command = [stack("torch").root / "bin" / "python", harness.CLIENTS / client, *arguments]
+        options += " --no-results"
         return harness.simulated(command, options, {"CUDNNGUARD_FALLBACK": fallback, **env})
 
     return run

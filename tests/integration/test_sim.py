@@ -40,6 +40,8 @@ def script(release):
         "--fail cudaMalloc=CUDNN_STATUS_BAD_PARAM",
         "--fail cudnnGetVersion=BAD_PARAM",
         "--fail cudnnCreate=BAD_PARAM@0",
+        "--wrong cudnnCreate",
+        "--wrong cudnnRNNForward=badly",
         "--frobnicate",
     ],
 )

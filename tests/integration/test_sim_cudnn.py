@@ -105,3 +105,24 @@ def test_the_version_and_the_last_error_read_as_the_real_ones(cudnn9):
     program = textwrap.dedent(prelude) + textwrap.dedent(code)
     result = simulate("--cudnn-version 9.5.1", sys.executable, "-c", program)
     assert result.status == 0, result.err
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", "[12.0, 23.0] [112.0, 123.0]"),
+        ("--no-results", "[100.0, 100.0] [100.0, 100.0]"),
+        ("--wrong cudnnConvolutionForward", "[12.65, 23.0] [117.65, 123.0]"),
+        ("--wrong cudnnConvolutionForward=nan", "[nan, 23.0] [nan, 123.0]"),
+        ("--wrong cudnnRNNForward", "[12.0, 23.0] [112.0, 123.0]"),
+    ],
+)
+def test_a_small_convolution_is_computed(job, options, expected):
+    code = """
+        from fallback_calls import Calls
+        it = Calls(lib, rt.library)
+        result = lambda beta: it.convolve(beta) or [round(y, 2) for y in it.download(it.y, 2)]
+        print(result(0), result(1))
+    """
+    result = job(code, options, shim=False)
+    assert result.out == f"{expected}\n", result.err

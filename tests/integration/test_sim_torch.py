@@ -37,3 +37,9 @@ def test_workloads_end_as_on_hardware(stack, options, env, endings):
     for line, (name, ending) in zip(lines, endings.items()):
         assert line.startswith(f"{name} {ending}"), result.err
     assert "gpusim: " not in result.err
+
+
+def test_small_forward_passes_match_the_cpu(stack):
+    command = stack("torch").root / "bin" / "python", harness.CLIENTS / "sim_results.py"
+    result = simulate("", *command, env={"TORCH_CUDNN_V8_API_DISABLED": 1})
+    assert (result.status, len(result.out.split())) == (0, 10), result.err

@@ -112,6 +112,50 @@ static bool add_failure(struct options *into, const char *value)
     return true;
 }
 
+static int index_in(const char *const *words, size_t count, const char *word, size_t length)
+{
+    for (size_t i = 0; i < count; i++)
+        if (words[i] && strlen(words[i]) == length && !strncmp(words[i], word, length))
+            return (int)i;
+    return -1;
+}
+
+static int computing_index(const char *name, size_t length)
+{
+    static const char *const names[COMPUTING_FUNCTIONS] = {
+        "cudnnConvolutionForward",
+        "cudnnBatchNormalizationForwardInference",
+        "cudnnBatchNormalizationForwardTraining",
+        "cudnnBatchNormalizationForwardTrainingEx",
+        "cudnnRNNForward",
+        "cudnnRNNForwardInference",
+        "cudnnRNNForwardTraining",
+    };
+    return index_in(names, COUNT(names), name, length);
+}
+
+static bool add_defect(struct options *into, const char *value)
+{
+    static const char *const ways[] = {
+        [DEFECT_VALUE] = "value", [DEFECT_NAN] = "nan",   [DEFECT_UNWRITTEN] = "unwritten",
+        [DEFECT_FAULT] = "fault", [DEFECT_HANG] = "hang", [DEFECT_CRASH] = "crash",
+    };
+    size_t length = strcspn(value, "=");
+    const char *way = value[length] ? value + length + 1 : ways[DEFECT_VALUE];
+    int index = computing_index(value, length);
+    int defect = index_in(ways, COUNT(ways), way, strlen(way));
+    if (index < 0)
+        die("--wrong: '%.*s' is no function that computes results here", (int)length, value);
+    into->defects[index] = (enum defect)defect;
+    return defect > 0;
+}
+
+enum defect defect_of(const struct function *function)
+{
+    int index = computing_index(function->name, strlen(function->name));
+    return index < 0 ? DEFECT_NONE : options()->defects[index];
+}
+
 static const struct {
     const char *name, *expected;
     bool (*set)(struct options *into, const char *value);
@@ -122,6 +166,7 @@ static const struct {
     {"--cudnn-version", "a release of cuDNN 7, 8 or 9, such as 7.3.1", set_cudnn},
     {"--memory", "a number of MiB from 1 to 1048576", set_memory},
     {"--fail", "FUNCTION=STATUS or FUNCTION=STATUS@N, with N from 1", add_failure},
+    {"--wrong", "FUNCTION or FUNCTION=value|nan|unwritten|fault|hang|crash", add_defect},
     {"--fault", "a launch's number, from 1", set_fault},
     {"--hang", "a launch's number, from 1", set_hang},
 };
@@ -136,8 +181,11 @@ bool option_needs_value(const char *word)
 
 void option_apply(struct options *into, const char *option)
 {
-    if (!strcmp(option, "--no-engines")) {
-        into->no_engines = true;
+    bool *flag = !strcmp(option, "--no-engines")   ? &into->no_engines
+                 : !strcmp(option, "--no-results") ? &into->no_results
+                                                   : NULL;
+    if (flag) {
+        *flag = true;
         return;
     }
     size_t length = strcspn(option, "=");

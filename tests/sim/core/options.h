@@ -15,13 +15,28 @@ struct failure {
     long nth; /* 0 means every call. */
 };
 
+/* What --wrong does to a function that reports success. */
+enum defect {
+    DEFECT_NONE,
+    DEFECT_VALUE,
+    DEFECT_NAN,
+    DEFECT_UNWRITTEN,
+    DEFECT_FAULT,
+    DEFECT_HANG,
+    DEFECT_CRASH,
+};
+
+/* The functions that compute results. */
+#define COMPUTING_FUNCTIONS 7
+
 struct options {
     int sm; /* 86 for sm_86. */
     int gpus;
     int driver; /* As cuDriverGetVersion gives it. */
     int cudnn;  /* A RELEASE, or 0 for the library's own. */
     size_t memory;
-    bool no_engines;
+    bool no_engines, no_results;
+    enum defect defects[COMPUTING_FUNCTIONS];
     long fault, hang;
     int failure_count;
     struct failure failures[MAX_FAILURES];
@@ -31,3 +46,4 @@ bool option_needs_value(const char *word);
 /* Takes "--name=value" or "--name". A bad one ends the process. */
 void option_apply(struct options *into, const char *option);
 const struct options *options(void);
+enum defect defect_of(const struct function *function);

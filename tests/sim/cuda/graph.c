@@ -9,6 +9,8 @@ void graph_add(struct graph *graph, const struct work *work)
     *node = *work;
     /* The kernel's module may be unloaded first. */
     node->name = work->name ? strdup(work->name) : NULL;
+    if (work->data_size)
+        node->data = memcpy(zeroed(work->data_size), work->data, work->data_size);
     if (work->grid.code) {
         size_t size = work->grid.code->parameter_size;
         node->grid.parameter = memcpy(zeroed(size), work->grid.parameter, size);
@@ -20,6 +22,7 @@ void graph_clear(struct graph *graph)
     for (size_t i = 0; i < graph->count; i++) {
         free((char *)graph->nodes[i].name);
         free(graph->nodes[i].grid.parameter);
+        free(graph->nodes[i].data_size ? graph->nodes[i].data : NULL);
     }
     free(graph->nodes);
     *graph = (struct graph){0};

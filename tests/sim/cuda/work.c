@@ -79,8 +79,10 @@ bool work_run(struct context *context, const struct work *work)
         context_fault(context, work->fault, "");
     if (work->kind == WORK_COPY || work->kind == WORK_FILL)
         transfer(context, work);
+    if (work->kind == WORK_LIBRARY && !work->fault)
+        ((void (*)(const void *))work->function)(work->data);
     if (work->kind != WORK_KERNEL)
-        return true;
+        return !work->endless;
     if (++launches == options()->fault)
         context_fault(context, ERROR_ASSERT, work->name);
     else if (work->grid.code && launches != options()->hang)

@@ -6,6 +6,7 @@
 
 enum work_kind {
     WORK_NOTHING, /* Also a library's own kernels, which --fault and --hang do not count. */
+    WORK_LIBRARY, /* One of those that has a result: `function` computes it from `data`. */
     WORK_KERNEL,
     WORK_COPY,
     WORK_FILL,
@@ -17,6 +18,7 @@ struct work {
     enum work_kind kind;
     const char *name; /* The kernel's. */
     int fault;        /* The error that it ends in. */
+    bool endless;
 
     struct grid grid;
 
@@ -28,6 +30,7 @@ struct work {
 
     code function;
     void *stream, *data;
+    size_t data_size; /* If a graph must keep a copy. */
 };
 
 /* Whether a copy or a fill stays inside its allocations. */

@@ -1,7 +1,7 @@
 /* The refusals are those of the cuDNN 7 Developer Guide, unless a comment says otherwise. */
 #include "cuda/memory.h"
 #include "cudnn/release.h"
-#include "cudnn/tensor.h"
+#include "cudnn/results.h"
 
 enum mode { PER_ACTIVATION, SPATIAL, SPATIAL_PERSISTENT };
 enum fusion { PLAIN, WITH_ACTIVATION, WITH_ADD_AND_ACTIVATION };
@@ -70,6 +70,19 @@ static int check_spaces(const struct handle *handle, int mode, int fusion, const
     return 0;
 }
 
+static int normalize(const struct handle *handle, struct job *job, int mode, const void *alpha,
+                     const void *beta, const void *x_desc, const void *y_desc)
+{
+    __typeof__(job->norm) *it = &job->norm;
+    TRY(tensor_read(x_desc, &it->x));
+    TRY(tensor_read(y_desc, &it->y));
+    it->spatial = mode != PER_ACTIVATION;
+    job_scale(job, alpha, beta);
+    return compute_job(handle, job,
+                       POINTERS(job->x, job->y, it->scale, it->bias, it->mean, it->variance,
+                                it->saved_mean, it->saved_variance));
+}
+
 int sim_cudnnBatchNormalizationForwardInference(
     const struct handle *handle, int mode, const void *alpha, const void *beta, const void *x_desc,
     const void *x, const void *y_desc, void *y, const void *parameters, const void *scale,
@@ -77,20 +90,34 @@ int sim_cudnnBatchNormalizationForwardInference(
 {
     TRY(none_null(POINTERS(alpha, beta)));
     TRY(check(handle, INFERENCE, mode, x_desc, y_desc, parameters, epsilon));
-    return compute_all(handle, POINTERS(x, y, scale, bias, mean, variance));
+    TRY(none_null(POINTERS(x, y, scale, bias, mean, variance)));
+    struct job job = {calculate_norm, .x = x, .y = y,
+                      .norm = {.epsilon = epsilon, scale, bias, mean, variance}};
+    return normalize(handle, &job, mode, alpha, beta, x_desc, y_desc);
 }
 
-int sim_cudnnBatchNormalizationForwardTraining(
-    const struct handle *handle, int mode, const void *alpha, const void *beta, const void *x_desc,
-    const void *x, const void *y_desc, void *y, const void *parameters, const void *scale,
-    const void *bias, double factor UNUSED, void *mean, void *variance, double epsilon,
-    void *saved_mean, void *saved_variance)
+int sim_cudnnBatchNormalizationForwardTraining(const struct handle *handle, int mode,
+                                               const void *alpha, const void *beta,
+                                               const void *x_desc, const void *x,
+                                               const void *y_desc, void *y, const void *parameters,
+                                               const void *scale, const void *bias, double factor,
+                                               void *mean, void *variance, double epsilon,
+                                               void *saved_mean, void *saved_variance)
 {
     TRY(none_null(POINTERS(alpha, beta, x, y, scale, bias)));
     REFUSE_IF(!mean != !variance || !saved_mean != !saved_variance, BAD_PARAM);
     TRY(check(handle, TRAINING, mode, x_desc, y_desc, parameters, epsilon));
-    int status =
-        compute(handle, POINTERS(x, y, scale, bias, mean, variance, saved_mean, saved_variance));
+    struct job job = {calculate_norm, .x = x, .y = y,
+                      .norm = {.trains = true,
+                               factor,
+                               epsilon,
+                               scale,
+                               bias,
+                               mean,
+                               variance,
+                               saved_mean,
+                               saved_variance}};
+    int status = normalize(handle, &job, mode, alpha, beta, x_desc, y_desc);
     /* A call that fails on the device may have got half way. */
     char *spoiled = status && memory_at(mean) ? memory_bytes(mean, sizeof(float)) : NULL;
     if (spoiled)
@@ -106,6 +133,7 @@ int sim_cudnnBatchNormalizationForwardTrainingEx(
     void *workspace UNUSED, size_t workspace_size, void *reserve UNUSED, size_t reserve_size)
 {
     TRY(check_spaces(handle, mode, fusion, x_desc, workspace_size, reserve_size));
+    /* A fused call is in half, and so is not computed. */
     REFUSE_IF(fusion != PLAIN && !activation, BAD_PARAM);
     REFUSE_IF(fusion == WITH_ADD_AND_ACTIVATION && (!z_desc || !z), BAD_PARAM);
     return sim_cudnnBatchNormalizationForwardTraining(

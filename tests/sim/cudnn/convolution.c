@@ -2,6 +2,7 @@
 #include "cudnn/convolution.h"
 
 #include "cudnn/release.h"
+#include "cudnn/results.h"
 #include "sim_reals.h"
 
 #include <signal.h>
@@ -67,12 +68,13 @@ int convolution_read(const struct handle *handle, enum pass pass, const void *x,
     TRY(real_cudnnGetConvolutionNdDescriptor(descriptor, MAX_RANK - 2, &it->spatial, it->pads,
                                              it->strides, it->dilations, &mode, &it->compute_type));
     TRY(real_cudnnGetConvolutionGroupCount(descriptor, &it->groups));
+    it->flips = mode == 0;
     TRY(check_shapes(it));
     return check_types(it);
 }
 
-static int run(const struct handle *handle, const struct convolution *it, int algorithm,
-               const void *workspace, size_t workspace_size, const void *const *data, size_t count)
+static int check_run(const struct convolution *it, int algorithm, const void *workspace,
+                     size_t workspace_size, const void *const *data, size_t count)
 {
     size_t needed;
     TRY(none_null(data, count));
@@ -82,6 +84,13 @@ static int run(const struct handle *handle, const struct convolution *it, int al
     if (cudnn_release() == RELEASE(7, 1, 4) && options()->sm == 70 && it->pass != FORWARD &&
         it->x.type == HALF && convolution_is_strided(it))
         raise(SIGFPE);
+    return 0;
+}
+
+static int run(const struct handle *handle, const struct convolution *it, int algorithm,
+               const void *workspace, size_t workspace_size, const void *const *data, size_t count)
+{
+    TRY(check_run(it, algorithm, workspace, workspace_size, data, count));
     return compute(handle, data, count);
 }
 
@@ -94,7 +103,10 @@ int sim_cudnnConvolutionForward(const struct handle *handle, const void *alpha, 
     struct convolution it;
     TRY(none_null(POINTERS(alpha, beta)));
     TRY(convolution_read(handle, FORWARD, x_desc, w_desc, descriptor, y_desc, &it));
-    return run(handle, &it, algorithm, workspace, workspace_size, POINTERS(x, w, y));
+    TRY(check_run(&it, algorithm, workspace, workspace_size, POINTERS(x, w, y)));
+    struct job job = {calculate_convolution, .x = x, .w = w, .y = y, .convolution = it};
+    job_scale(&job, alpha, beta);
+    return compute_job(handle, &job, POINTERS(x, w, y));
 }
 
 int sim_cudnnConvolutionBackwardData(const struct handle *handle, const void *alpha,

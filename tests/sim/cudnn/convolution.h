@@ -9,6 +9,7 @@ struct convolution {
     enum pass pass;
     struct tensor x, w, y;
     int spatial, compute_type, groups;
+    bool flips; /* CUDNN_CONVOLUTION, and not cross-correlation. */
     int pads[MAX_RANK], strides[MAX_RANK], dilations[MAX_RANK];
 };
 

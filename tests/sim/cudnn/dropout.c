@@ -1,4 +1,6 @@
 /* The real setter needs a real handle, so the descriptor's contents are kept here. */
+#include "cudnn/dropout.h"
+
 #include "core/objects.h"
 #include "cudnn/tensor.h"
 #include "sim_reals.h"
@@ -11,6 +13,12 @@ struct dropout {
     void *states;
     uint64_t seed;
 };
+
+float dropout_share(const void *descriptor)
+{
+    const struct dropout *dropout = object_find(OBJECT_DROPOUT, descriptor);
+    return dropout ? dropout->probability : 0;
+}
 
 int sim_cudnnDropoutGetStatesSize(const struct handle *handle, size_t *size)
 {

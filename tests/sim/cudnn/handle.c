@@ -63,7 +63,8 @@ static int launch_failed(void)
     return refuse(EXECUTION_FAILED, "a kernel launch failed");
 }
 
-int compute(const struct handle *handle, const void *const *pointers, size_t count)
+int compute_work(const struct handle *handle, struct work *work, const void *const *pointers,
+                 size_t count)
 {
     struct stream *stream;
     TRY(handle_check(handle));
@@ -73,11 +74,15 @@ int compute(const struct handle *handle, const void *const *pointers, size_t cou
     if (stream->context != handle->context || !release_has_code_for_gpu() ||
         memory_free_bytes(handle->context) < COMPUTE_BYTES)
         return launch_failed();
-    struct work work = {.kind = WORK_NOTHING};
     for (size_t i = 0; i < count; i++)
         if (pointers[i] && !memory_at(pointers[i]))
-            work.fault = ERROR_ILLEGAL_ADDRESS;
-    return stream_submit(stream, &work) ? launch_failed() : 0;
+            work->fault = ERROR_ILLEGAL_ADDRESS;
+    return stream_submit(stream, work) ? launch_failed() : 0;
+}
+
+int compute(const struct handle *handle, const void *const *pointers, size_t count)
+{
+    return compute_work(handle, &(struct work){.kind = WORK_NOTHING}, pointers, count);
 }
 
 int compute_all(const struct handle *handle, const void *const *pointers, size_t count)

@@ -1,7 +1,7 @@
 /* cuDNN's handles, and the end of every call that would compute. */
 #pragma once
 
-#include "cuda/context.h"
+#include "cuda/work.h"
 #include "cudnn/status.h"
 
 struct handle {
@@ -17,7 +17,10 @@ int handle_check(const struct handle *handle);
 int none_null(const void *const *pointers, size_t count);
 /* Queues a kernel that would use this memory. Null pointers are skipped. */
 int compute(const struct handle *handle, const void *const *pointers, size_t count);
-/* The same, where every pointer is required. */
+/* The same, for a kernel that does something. */
+int compute_work(const struct handle *handle, struct work *work, const void *const *pointers,
+                 size_t count);
+/* As `compute`, where every pointer is required. */
 int compute_all(const struct handle *handle, const void *const *pointers, size_t count);
 /* Waits for the handle's stream, as a search that times kernels does. */
 int handle_wait(const struct handle *handle);

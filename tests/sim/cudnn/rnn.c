@@ -1,17 +1,20 @@
 #include "cudnn/rnn.h"
 
+#include "cudnn/dropout.h"
 #include "cudnn/release.h"
 #include "sim_reals.h"
+
+enum { BATCH_MAJOR = 2 };
 
 /* By cudnnRNNBiasMode_t: whether the input and the state have a bias. */
 static const bool has_bias[4][2] = {{false, false}, {true, false}, {true, true}, {false, true}};
 
-static int gates(const struct rnn *rnn)
+int rnn_gates(const struct rnn *rnn)
 {
     return rnn->cell == CELL_LSTM ? 4 : rnn->cell == CELL_GRU ? 3 : 1;
 }
 
-static int directions(const struct rnn *rnn)
+int rnn_directions(const struct rnn *rnn)
 {
     return rnn->bidirectional ? 2 : 1;
 }
@@ -19,8 +22,8 @@ static int directions(const struct rnn *rnn)
 /* The ids run over the input's gates, the state's gates, and then the projection (cudnn_adv.h). */
 static struct weights shape_of(const struct rnn *rnn, int pseudo_layer, int id, bool bias)
 {
-    int side = id / gates(rnn);
-    bool first = pseudo_layer < directions(rnn);
+    int side = id / rnn_gates(rnn);
+    bool first = pseudo_layer < rnn_directions(rnn);
     if (side == 2)
         return (struct weights){0, !bias && rnn->projection < rnn->hidden ? rnn->projection : 0,
                                 rnn->hidden};
@@ -29,7 +32,7 @@ static struct weights shape_of(const struct rnn *rnn, int pseudo_layer, int id, 
     if (side == 1)
         return (struct weights){0, rnn->hidden, rnn->projection};
     return (struct weights){0, first && rnn->skips_input ? 0 : rnn->hidden,
-                            first ? rnn->input : rnn->projection * directions(rnn)};
+                            first ? rnn->input : rnn->projection * rnn_directions(rnn)};
 }
 
 /* All matrices come first and then all biases, as JAX finds (jax/experimental/rnn.py). Gives the
@@ -39,8 +42,8 @@ static size_t lay_out(const struct rnn *rnn, int wanted_layer, int wanted_id,
 {
     size_t offset = 0;
     for (int bias = 0; bias < 2; bias++) {
-        for (int layer = 0; layer < rnn->layers * directions(rnn); layer++) {
-            for (int id = 0; id <= 2 * gates(rnn); id++) {
+        for (int layer = 0; layer < rnn->layers * rnn_directions(rnn); layer++) {
+            for (int id = 0; id <= 2 * rnn_gates(rnn); id++) {
                 struct weights it = shape_of(rnn, layer, id, bias);
                 it.offset = offset;
                 if (layer == wanted_layer && id == wanted_id)
@@ -62,8 +65,8 @@ int rnn_locate(const struct rnn *rnn, int pseudo_layer, int id, struct weights *
                struct weights *bias)
 {
     struct weights found[2] = {{0}};
-    REFUSE_IF(pseudo_layer < 0 || pseudo_layer >= rnn->layers * directions(rnn), BAD_PARAM);
-    REFUSE_IF(id < 0 || id >= 2 * gates(rnn) + (rnn->cell == CELL_LSTM), BAD_PARAM);
+    REFUSE_IF(pseudo_layer < 0 || pseudo_layer >= rnn->layers * rnn_directions(rnn), BAD_PARAM);
+    REFUSE_IF(id < 0 || id >= 2 * rnn_gates(rnn) + (rnn->cell == CELL_LSTM), BAD_PARAM);
     lay_out(rnn, pseudo_layer, id, found);
     PUT(matrix, found[0]);
     PUT(bias, found[1]);
@@ -74,8 +77,8 @@ int rnn_locate(const struct rnn *rnn, int pseudo_layer, int id, struct weights *
 size_t rnn_space_bytes(const struct rnn *rnn, const struct sequences *x)
 {
     size_t cells =
-        (size_t)x->steps * (size_t)x->batch * (size_t)rnn->layers * (size_t)directions(rnn);
-    return cells * (size_t)rnn->hidden * (size_t)gates(rnn) * type_size(rnn->type);
+        (size_t)x->steps * (size_t)x->batch * (size_t)rnn->layers * (size_t)rnn_directions(rnn);
+    return cells * (size_t)rnn->hidden * (size_t)rnn_gates(rnn) * type_size(rnn->type);
 }
 
 int rnn_check_space(const struct rnn *rnn, const struct sequences *x, const void *space,
@@ -83,6 +86,13 @@ int rnn_check_space(const struct rnn *rnn, const struct sequences *x, const void
 {
     REFUSE_IF(!space || size < rnn_space_bytes(rnn, x), BAD_PARAM);
     return 0;
+}
+
+bool rnn_is_plain(const struct rnn *rnn, const struct sequences *x, bool trains)
+{
+    bool drops = trains && rnn->layers > 1 && dropout_share(rnn->dropout) > 0;
+    return x->is_plain && rnn->type == FLOAT && rnn->projection == rnn->hidden &&
+           !rnn->skips_input && !drops;
 }
 
 static bool has_zero(const int *lengths, int count)
@@ -106,6 +116,9 @@ int sequences_read(const void *descriptor, struct sequences *it)
     int status = real_cudnnGetRNNDataDescriptor(descriptor, &it->type, &layout, &it->steps,
                                                 &it->batch, &it->width, it->batch, lengths, &fill);
     it->has_empty = !status && has_zero(lengths, it->batch);
+    it->is_plain = !status && layout != BATCH_MAJOR;
+    for (int i = 0; it->is_plain && i < it->batch; i++)
+        it->is_plain = lengths[i] == it->steps;
     free(lengths);
     return status;
 }
@@ -126,7 +139,7 @@ static int check_state(const struct rnn *rnn, const void *descriptor, int batch,
     if (!descriptor)
         return 0;
     TRY(tensor_read(descriptor, &state));
-    REFUSE_IF(state.dims[0] != rnn->layers * directions(rnn) || state.dims[1] != batch ||
+    REFUSE_IF(state.dims[0] != rnn->layers * rnn_directions(rnn) || state.dims[1] != batch ||
                   state.dims[2] != width,
               BAD_PARAM);
     return 0;
@@ -142,7 +155,7 @@ int rnn_check(const struct rnn *rnn, const struct sequences *x, const struct seq
     if (!y)
         return 0;
     REFUSE_IF(y->steps != x->steps || y->batch != x->batch || y->type != x->type, BAD_PARAM);
-    REFUSE_IF(y->width != rnn->projection * directions(rnn), BAD_PARAM);
+    REFUSE_IF(y->width != rnn->projection * rnn_directions(rnn), BAD_PARAM);
     TRY(check_state(rnn, h_desc, x->batch, rnn->projection));
     TRY(check_state(rnn, rnn->cell == CELL_LSTM ? c_desc : NULL, x->batch, rnn->hidden));
     /* jax-ml/jax#17966 names no release; 8.9 was the current one. */

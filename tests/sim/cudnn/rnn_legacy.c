@@ -1,7 +1,7 @@
 /* The RNN calls of cuDNN 7, which 8 keeps. Their setter needs a real handle, so the descriptor's
  * contents are kept here. The input's size and type come with each call. */
 #include "core/objects.h"
-#include "cudnn/rnn.h"
+#include "cudnn/results.h"
 #include "sim_reals.h"
 
 enum { NCHW, ALGORITHMS = 3 };
@@ -96,11 +96,12 @@ static int read_steps(int steps, const void *const *descriptors, struct sequence
     struct tensor first, step;
     REFUSE_IF(steps < 1 || !descriptors, BAD_PARAM);
     TRY(tensor_read(descriptors[0], &first));
-    *it = (struct sequences){first.type, steps, first.dims[0], first.dims[1], false};
+    *it = (struct sequences){first.type, steps, first.dims[0], first.dims[1], false, true};
     for (int i = 1, batch = it->batch; i < steps; i++, batch = step.dims[0]) {
         TRY(tensor_read(descriptors[i], &step));
         REFUSE_IF(step.dims[0] > batch || step.dims[1] != it->width || step.type != it->type,
                   BAD_PARAM);
+        it->is_plain &= step.dims[0] == it->batch;
     }
     return 0;
 }
@@ -139,15 +140,31 @@ static int read_packed(const struct handle *handle, const void *descriptor, cons
     return read_network(handle, descriptor, it);
 }
 
-static int run(const struct problem *it, const void *h_desc, const void *c_desc, const void *w_desc,
-               const void *workspace, size_t workspace_size, const void *const *data, size_t count)
+static int check_run(const struct problem *it, const void *h_desc, const void *c_desc,
+                     const void *w_desc, const void *workspace, size_t workspace_size)
 {
     struct tensor w;
     TRY(filter_read(w_desc, &w));
     REFUSE_IF(tensor_elements(&w) * type_size(w.type) < rnn_weight_bytes(&it->rnn), BAD_PARAM);
     TRY(rnn_check(&it->rnn, &it->x, &it->y, h_desc, c_desc));
-    TRY(rnn_check_space(&it->rnn, &it->x, workspace, workspace_size));
+    return rnn_check_space(&it->rnn, &it->x, workspace, workspace_size);
+}
+
+static int run(const struct problem *it, const void *h_desc, const void *c_desc, const void *w_desc,
+               const void *workspace, size_t workspace_size, const void *const *data, size_t count)
+{
+    TRY(check_run(it, h_desc, c_desc, w_desc, workspace, workspace_size));
     return compute_all(it->handle, data, count);
+}
+
+static int run_forward(const struct problem *it, bool trains, struct job job)
+{
+    TRY(none_null(POINTERS(job.x, job.w, job.y)));
+    job.calculate = rnn_is_plain(&it->rnn, &it->x, trains) ? calculate_rnn : NULL;
+    job.rnn.network = it->rnn;
+    job.rnn.steps = it->x.steps;
+    job.rnn.batch = it->x.batch;
+    return compute_job(it->handle, &job, POINTERS(job.x, job.w, job.y));
 }
 
 int sim_cudnnGetRNNParamsSize(const struct handle *handle, const void *descriptor,
@@ -187,30 +204,31 @@ int sim_cudnnGetRNNLinLayerMatrixParams(const struct handle *handle, const void 
 
 int sim_cudnnRNNForwardInference(const struct handle *handle, const void *descriptor, int steps,
                                  const void *const *x_descs, const void *x, const void *h_desc,
-                                 const void *hx UNUSED, const void *c_desc, const void *cx UNUSED,
+                                 const void *hx, const void *c_desc, const void *cx,
                                  const void *w_desc, const void *w, const void *const *y_descs,
-                                 const void *y, const void *hy_desc UNUSED, const void *hy UNUSED,
-                                 const void *cy_desc UNUSED, const void *cy UNUSED,
-                                 const void *workspace, size_t workspace_size)
+                                 const void *y, const void *hy_desc UNUSED, const void *hy,
+                                 const void *cy_desc UNUSED, const void *cy, const void *workspace,
+                                 size_t workspace_size)
 {
     struct problem it;
     TRY(read_stepped(handle, descriptor, steps, x_descs, y_descs, &it));
-    return run(&it, h_desc, c_desc, w_desc, workspace, workspace_size, POINTERS(x, w, y));
+    TRY(check_run(&it, h_desc, c_desc, w_desc, workspace, workspace_size));
+    return run_forward(&it, false, (struct job){.x = x, w, y, .rnn = {.hx = hx, cx, hy, cy}});
 }
 
 int sim_cudnnRNNForwardTraining(const struct handle *handle, const void *descriptor, int steps,
                                 const void *const *x_descs, const void *x, const void *h_desc,
-                                const void *hx UNUSED, const void *c_desc, const void *cx UNUSED,
+                                const void *hx, const void *c_desc, const void *cx,
                                 const void *w_desc, const void *w, const void *const *y_descs,
-                                const void *y, const void *hy_desc UNUSED, const void *hy UNUSED,
-                                const void *cy_desc UNUSED, const void *cy UNUSED,
-                                const void *workspace, size_t workspace_size, const void *reserve,
-                                size_t reserve_size)
+                                const void *y, const void *hy_desc UNUSED, const void *hy,
+                                const void *cy_desc UNUSED, const void *cy, const void *workspace,
+                                size_t workspace_size, const void *reserve, size_t reserve_size)
 {
     struct problem it;
     TRY(read_stepped(handle, descriptor, steps, x_descs, y_descs, &it));
     TRY(rnn_check_space(&it.rnn, &it.x, reserve, reserve_size));
-    return run(&it, h_desc, c_desc, w_desc, workspace, workspace_size, POINTERS(x, w, y));
+    TRY(check_run(&it, h_desc, c_desc, w_desc, workspace, workspace_size));
+    return run_forward(&it, true, (struct job){.x = x, w, y, .rnn = {.hx = hx, cx, hy, cy}});
 }
 
 int sim_cudnnRNNBackwardData(

@@ -1,5 +1,5 @@
 /* The RNN calls that cuDNN 8 introduced. */
-#include "cudnn/rnn.h"
+#include "cudnn/results.h"
 #include "sim_reals.h"
 
 enum { INFERENCE, TRAINING };
@@ -92,14 +92,19 @@ static int check(const struct handle *handle, const void *descriptor, int mode, 
 int sim_cudnnRNNForward(const struct handle *handle, const void *descriptor, int mode,
                         const int *lengths, const void *x_desc, const void *x, const void *y_desc,
                         void *y, const void *h_desc, const void *hx, void *hy, const void *c_desc,
-                        const void *cx UNUSED, void *cy UNUSED, size_t weight_size,
-                        const void *weights, size_t workspace_size, void *workspace,
-                        size_t reserve_size, void *reserve)
+                        const void *cx, void *cy, size_t weight_size, const void *weights,
+                        size_t workspace_size, void *workspace, size_t reserve_size, void *reserve)
 {
     TRY(none_null(POINTERS(x, y, weights)));
     TRY(check(handle, descriptor, mode, x_desc, y_desc, h_desc, c_desc, weight_size,
               (struct space){workspace, workspace_size}, (struct space){reserve, reserve_size}));
-    return compute(handle, POINTERS(lengths, x, y, hx, hy, weights, workspace));
+    struct rnn rnn;
+    struct sequences input;
+    TRY(read_rnn(handle, descriptor, &rnn));
+    TRY(sequences_read(x_desc, &input));
+    struct job job = {rnn_is_plain(&rnn, &input, mode == TRAINING) ? calculate_rnn : NULL, .x = x,
+                      .w = weights, .y = y, .rnn = {rnn, input.steps, input.batch, hx, cx, hy, cy}};
+    return compute_job(handle, &job, POINTERS(lengths, x, y, hx, hy, weights, workspace));
 }
 
 int sim_cudnnRNNBackwardData_v8(const struct handle *handle, const void *descriptor,

@@ -3,6 +3,8 @@
 #include "cudnn/release.h"
 #include "sim_reals.h"
 
+enum { NHWC = 1 };
+
 size_t type_size(int type)
 {
     return type == DOUBLE                     ? 8
@@ -49,7 +51,15 @@ int filter_read(const void *descriptor, struct tensor *filter)
     REFUSE_IF(!descriptor, BAD_PARAM);
     TRY(real_cudnnGetFilterNdDescriptor(descriptor, MAX_RANK, &filter->type, &format, &filter->rank,
                                         filter->dims));
-    return check(filter);
+    TRY(check(filter));
+    /* A filter is packed, with its channels last in NHWC. Too large a one is never computed. */
+    unsigned stride = format == NHWC && filter->rank > 1 ? (unsigned)filter->dims[1] : 1;
+    for (int i = filter->rank - 1; i >= 0; i--) {
+        bool innermost = format == NHWC && i == 1;
+        filter->strides[i] = innermost ? 1 : (int)stride;
+        stride *= innermost ? 1 : (unsigned)filter->dims[i];
+    }
+    return 0;
 }
 
 int tensor_read_like(const void *descriptor, const struct tensor *model, struct tensor *tensor)

@@ -23,7 +23,7 @@ enum data_type {
 
 struct tensor {
     int type, rank;
-    int dims[MAX_RANK], strides[MAX_RANK]; /* A filter has no strides. */
+    int dims[MAX_RANK], strides[MAX_RANK];
 };
 
 /* Each refuses a descriptor that is null or unset, or that no operation takes on this GPU. */

@@ -1,0 +1,4 @@
+#pragma once
+
+/* Zero for a descriptor that is null or unset. */
+float dropout_share(const void *descriptor);
