@@ -10,4 +10,6 @@ struct cg_trial {
     enum { CG_TRIAL_NOT_RUN, CG_TRIAL_AGREES, CG_TRIAL_DIFFERS, CG_TRIAL_FAILED } outcome;
     /* For the user: the largest difference and what is allowed, or why it did not run. */
     char detail[200];
+    /* Tells whose result is wrong. False for a side that has none. */
+    bool cudnn_matches_cpu, fallback_matches_cpu;
 };

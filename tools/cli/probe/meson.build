@@ -1,1 +1,10 @@
-command_sources += files('probe.c')
+command_sources += files(
+  'calls.c',
+  'child.c',
+  'compare.c',
+  'operations.c',
+  'probe.c',
+  'problems.c',
+  'reference.c',
+  'watch.c',
+)

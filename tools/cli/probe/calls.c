@@ -1,0 +1,145 @@
+#include "calls.h"
+
+#include "api/api.h"
+#include "fallback/ops.h"
+#include "support/buffer.h"
+
+#include <dlfcn.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { FLOAT = 0, NCHW = 0, MOST_RANK = 4 };
+
+struct cg_child cg_child;
+
+void cg_tell(enum cg_news news, const char *text, const float *results)
+{
+    static struct cg_message message;
+    message.news = news;
+    message.problem = cg_child.problem;
+    CG_COPY(message.text, text);
+    if (results)
+        memcpy(message.results, results, sizeof message.results);
+    size_t size = results ? sizeof message : offsetof(struct cg_message, results);
+    if (send(cg_child.socket, &message, size, MSG_NOSIGNAL) < 0)
+        _exit(1);
+}
+
+void cg_give_up(enum cg_news news, const char *format, ...)
+{
+    char storage[CG_PATH];
+    struct cg_buffer text = CG_FIXED(storage);
+    va_list arguments;
+    va_start(arguments, format);
+    cg_vaddf(&text, format, arguments);
+    va_end(arguments);
+
+    /* The shim holds some failures, in case the program has another way. This one has none. */
+    int (*explain)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "cudnnguard_explain");
+    if (explain && news == CG_HAS_FAILED)
+        explain();
+    cg_tell(news, storage, NULL);
+    /* Any other status would get a finding of its own. */
+    _exit(0);
+}
+
+static bool is_cudnns(const char *name)
+{
+    return cg_starts(name, "cudnn");
+}
+
+cg_code cg_enter(const char *name)
+{
+    cg_tell(is_cudnns(name) ? CG_ENTERS_CUDNN : CG_ENTERS_OTHER, name, NULL);
+    void *function = dlsym(is_cudnns(name) ? cg_child.cudnn : cg_child.driver, name);
+    if (!function)
+        cg_give_up(CG_CANNOT_RUN, "%s has no function %s",
+                   is_cudnns(name) ? "this cuDNN" : "the driver", name);
+    return (cg_code)function;
+}
+
+static const char *driver_status_name(int status)
+{
+    return cg_status_name(cg_driver_stand_in(), status);
+}
+
+void cg_expect_kernels(void)
+{
+    const char *lack = cg_op_available();
+    if (lack)
+        cg_give_up(CG_CANNOT_RUN, "%s", lack);
+}
+
+void cg_expect_success(const char *name, int status)
+{
+    if (status && is_cudnns(name) && cg_child.side == CG_BY_FALLBACK)
+        cg_expect_kernels();
+    if (status && is_cudnns(name))
+        cg_give_up(CG_HAS_FAILED, "%s returned %s", name, CG_FUNCTION(cudnnGetErrorString)(status));
+    if (status)
+        cg_give_up(CG_CANNOT_RUN, "the driver's %s returned %s (%d)", name,
+                   driver_status_name(status), status);
+}
+
+void *cg_new_descriptor(const char *kind)
+{
+    char name[CG_NAME];
+    void *descriptor = NULL;
+    CG_FORMAT(name, "cudnnCreate%sDescriptor", kind);
+    cg_expect_success(name, ((int (*)(void **))cg_enter(name))(&descriptor));
+    return descriptor;
+}
+
+void *cg_packed_tensor(int rank, const int *dims)
+{
+    int strides[MOST_RANK];
+    for (int i = rank - 1, stride = 1; i >= 0; stride *= dims[i--])
+        strides[i] = stride;
+    void *it = cg_new_descriptor("Tensor");
+    CG_CALL(cudnnSetTensorNdDescriptor, it, FLOAT, rank, dims, strides);
+    return it;
+}
+
+void *cg_packed_filter(int rank, const int *dims)
+{
+    void *it = cg_new_descriptor("Filter");
+    CG_CALL(cudnnSetFilterNdDescriptor, it, FLOAT, NCHW, rank, dims);
+    return it;
+}
+
+void *cg_device_memory(size_t bytes)
+{
+    void *address = NULL;
+    if (bytes)
+        CG_CALL(cuMemAlloc_v2, &address, bytes);
+    return address;
+}
+
+/* The copy is in the default stream, like the handle's work, and so ends before that begins. */
+void *cg_device_copy(const void *from, size_t bytes)
+{
+    void *address = cg_device_memory(bytes);
+    CG_CALL(cuMemcpyHtoD_v2, address, from, bytes);
+    return address;
+}
+
+void *cg_device_output(int index)
+{
+    static float unwritten[CG_MOST_RESULTS];
+    size_t count = (size_t)cg_problems[cg_child.problem].outputs[index].count;
+    for (size_t i = 0; i < count; i++)
+        unwritten[i] = CG_UNWRITTEN;
+    return cg_device_copy(unwritten, count * sizeof(float));
+}
+
+void cg_fetch(void *const *outputs, float *results)
+{
+    int status = CG_FUNCTION(cuCtxSynchronize)();
+    if (status)
+        cg_give_up(CG_HAS_FAILED, "the call succeeded, but its work on the GPU ended in %s (%d)",
+                   driver_status_name(status), status);
+    for (const struct cg_output *it = cg_problems[cg_child.problem].outputs; it->name; it++) {
+        CG_CALL(cuMemcpyDtoH_v2, results, *outputs++, (size_t)it->count * sizeof(float));
+        results += it->count;
+    }
+}

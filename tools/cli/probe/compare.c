@@ -1,0 +1,101 @@
+#include "compare.h"
+
+#include "support/buffer.h"
+
+#include <math.h>
+
+/* The value at which two results are furthest apart, for what its output allows. */
+struct gap {
+    const struct cg_output *output;
+    int index;
+    float first, second;
+    double size, allowed; /* Infinite, if either is no number or was never written. */
+};
+
+static bool is_result(float value)
+{
+    return isfinite(value) && value != CG_UNWRITTEN;
+}
+
+static float largest_of(const float *values, int count)
+{
+    float largest = 0;
+    for (int i = 0; i < count; i++)
+        largest = fabsf(values[i]) > largest ? fabsf(values[i]) : largest;
+    return largest;
+}
+
+/* The scale comes from the CPU's results, so that a wild value cannot widen the tolerance. */
+static struct gap widest_gap(enum cg_problem problem, const float *first, const float *second,
+                             const float *cpu)
+{
+    struct gap widest = {cg_problems[problem].outputs, .size = -1, .allowed = 1};
+    for (const struct cg_output *it = cg_problems[problem].outputs; it->name; it++) {
+        double allowed = cg_problems[problem].tolerance * largest_of(cpu, it->count);
+        cpu += it->count;
+        for (int i = 0; i < it->count; i++) {
+            float a = *first++, b = *second++;
+            double size = is_result(a) && is_result(b) ? fabs((double)a - b) : INFINITY;
+            if (size / allowed > widest.size / widest.allowed)
+                widest = (struct gap){it, i, a, b, size, allowed};
+        }
+    }
+    return widest;
+}
+
+static bool is_close(struct gap gap)
+{
+    return gap.size <= gap.allowed;
+}
+
+static void add_value(struct cg_buffer *text, float value, const char *source)
+{
+    if (value == CG_UNWRITTEN)
+        cg_addf(text, "not written by %s", source);
+    else if (isnan(value))
+        cg_addf(text, "NaN from %s", source);
+    else
+        cg_addf(text, "%.6g from %s", value, source);
+}
+
+static void add_gap(struct cg_buffer *text, struct gap gap, const char *other)
+{
+    cg_addf(text, "value %d of %s is ", gap.index, gap.output->name);
+    add_value(text, gap.first, "cuDNN");
+    cg_add(text, " and ");
+    add_value(text, gap.second, other);
+    if (isfinite(gap.size))
+        cg_addf(text, ", %.2g apart where %.2g is allowed", gap.size, gap.allowed);
+}
+
+void cg_judge_trial(struct cg_trial *trial, enum cg_problem problem, const float *cudnn,
+                    const float *fallback, const char *why_not)
+{
+    static const char *const sides[2][2] = {{"neither", "the fallback"}, {"cuDNN", "both"}};
+    static float cpu[CG_MOST_RESULTS];
+    struct cg_buffer text = CG_FIXED(trial->detail);
+    cg_compute_on_cpu(problem, cpu);
+    struct gap error = widest_gap(problem, cudnn, cpu, cpu);
+    struct gap gap = fallback ? widest_gap(problem, cudnn, fallback, cpu) : error;
+    trial->cudnn_matches_cpu = is_close(error);
+    trial->fallback_matches_cpu = fallback && is_close(widest_gap(problem, fallback, cpu, cpu));
+
+    /* Two results can be alike and both wrong, as on a GPU whose memory is faulty. */
+    if (!is_close(error) && (!fallback || is_close(gap))) {
+        trial->outcome = CG_TRIAL_DIFFERS;
+        add_gap(&text, error, "the CPU");
+        cg_addf(&text, "; the fallback %s", fallback ? "agrees with cuDNN" : "did not run");
+    } else if (!fallback) {
+        trial->outcome = CG_TRIAL_NOT_RUN;
+        cg_addf(&text, "cuDNN matches the CPU, but the fallback did not run: %s", why_not);
+    } else if (is_close(gap)) {
+        trial->outcome = CG_TRIAL_AGREES;
+        cg_addf(&text, "the largest difference is %.2g, where %.2g is allowed", gap.size,
+                gap.allowed);
+    } else {
+        trial->outcome = CG_TRIAL_DIFFERS;
+        add_gap(&text, gap, "the fallback");
+        cg_addf(&text, "; the CPU agrees with %s",
+                sides[trial->cudnn_matches_cpu][trial->fallback_matches_cpu]);
+    }
+}
