@@ -21,8 +21,7 @@ static const char usage[] =
     "  --no-engines                cuDNN's heuristics offer no plan that builds\n"
     "  --no-results                cuDNN writes no results at all\n"
     "  --wrong FUNCTION[=HOW]      a cuDNN function goes wrong without saying so; HOW is value\n"
-    "                              (the default), nan, unwritten, fault, hang or crash; "
-    "repeatable\n"
+    "                              (the default), nan, unwritten, fault, hang, crash or busy\n"
     "  --fault N                   the Nth kernel launch ends in a device assert\n"
     "  --hang N                    the Nth kernel launch never ends\n";
 

@@ -139,6 +139,7 @@ static bool add_defect(struct options *into, const char *value)
     static const char *const ways[] = {
         [DEFECT_VALUE] = "value", [DEFECT_NAN] = "nan",   [DEFECT_UNWRITTEN] = "unwritten",
         [DEFECT_FAULT] = "fault", [DEFECT_HANG] = "hang", [DEFECT_CRASH] = "crash",
+        [DEFECT_BUSY] = "busy",
     };
     size_t length = strcspn(value, "=");
     const char *way = value[length] ? value + length + 1 : ways[DEFECT_VALUE];
@@ -166,7 +167,7 @@ static const struct {
     {"--cudnn-version", "a release of cuDNN 7, 8 or 9, such as 7.3.1", set_cudnn},
     {"--memory", "a number of MiB from 1 to 1048576", set_memory},
     {"--fail", "FUNCTION=STATUS or FUNCTION=STATUS@N, with N from 1", add_failure},
-    {"--wrong", "FUNCTION or FUNCTION=value|nan|unwritten|fault|hang|crash", add_defect},
+    {"--wrong", "FUNCTION or FUNCTION=value|nan|unwritten|fault|hang|crash|busy", add_defect},
     {"--fault", "a launch's number, from 1", set_fault},
     {"--hang", "a launch's number, from 1", set_hang},
 };

@@ -24,6 +24,7 @@ enum defect {
     DEFECT_FAULT,
     DEFECT_HANG,
     DEFECT_CRASH,
+    DEFECT_BUSY,
 };
 
 /* The functions that compute results. */

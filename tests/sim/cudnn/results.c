@@ -5,6 +5,7 @@
 #include "cuda/work.h"
 
 #include <math.h>
+#include <time.h>
 
 float *floats_at(const void *address, size_t count)
 {
@@ -50,6 +51,17 @@ static void run_job(const void *data)
         *first = NAN;
 }
 
+/* As the driver does while it compiles PTX. */
+static void spin(void)
+{
+    enum { SECONDS = 40 };
+    struct timespec start, now;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    do
+        clock_gettime(CLOCK_MONOTONIC, &now);
+    while (now.tv_sec - start.tv_sec < SECONDS);
+}
+
 int compute_job(const struct handle *handle, struct job *job, const void *const *pointers,
                 size_t count)
 {
@@ -58,6 +70,8 @@ int compute_job(const struct handle *handle, struct job *job, const void *const 
                         .data_size = sizeof *job};
     if (job->defect == DEFECT_CRASH)
         abort();
+    if (job->defect == DEFECT_BUSY)
+        spin();
     if (!job->calculate || options()->no_results || job->defect == DEFECT_UNWRITTEN)
         work = (struct work){WORK_NOTHING};
     work.fault = job->defect == DEFECT_FAULT ? ERROR_ILLEGAL_ADDRESS : 0;

@@ -154,9 +154,11 @@ static void note_death(struct child *child, struct cg_answer *answers)
     if (reap(child) && WIFSIGNALED(child->status))
         settle(child, answers, CG_DIED, "the process died of signal %d (%s) in %s",
                WTERMSIG(child->status), strsignal(WTERMSIG(child->status)), child->call);
-    else
+    else if (child->status)
         settle(child, answers, CG_DIED, "the process ended with status %d in %s",
                WEXITSTATUS(child->status), child->call);
+    else /* Also where an ignored SIGCHLD has lost the status. */
+        settle(child, answers, CG_DIED, "the process ended in %s", child->call);
 }
 
 /* Returns whether there is more to come. */
