@@ -14,30 +14,34 @@ endif
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', language: 'c')
 
-python = find_program('python3')
 # Both are part of libc from glibc 2.34 on.
 libc_parts = [cc.find_library('dl', required: false), dependency('threads')]
 
-# Never linked: the shim opens it when it first needs a stack.
-libunwind = dependency('libunwind', required: get_option('libunwind'))
+# Either way these are set: python, use_libunwind, jansson, shim_dir and libdir_from_bindir.
+if get_option('pip')
+  subdir('python/building')
+else
+  python = find_program('python3')
+  # Never linked: the shim opens it when it first needs a stack.
+  use_libunwind = dependency('libunwind', required: get_option('libunwind')).found()
+  jansson = dependency('jansson', required: get_option('jansson'), allow_fallback: false)
+  shim_dir = get_option('libdir')
+  libdir_from_bindir = run_command(
+    python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+    get_option('prefix') / shim_dir, get_option('prefix') / get_option('bindir'),
+    check: true,
+  ).stdout().strip()
+endif
 summary(
   'native stacks',
-  libunwind.found() ? 'libunwind' : 'glibc\'s backtrace (libunwind is missing or disabled)',
+  use_libunwind ? 'libunwind' : 'glibc\'s backtrace (libunwind is missing or disabled)',
 )
-
-jansson = dependency('jansson', required: get_option('jansson'))
 summary('cudnnguard report', jansson.found() ? 'yes' : 'no (jansson is missing or disabled)')
-
-libdir_from_bindir = run_command(
-  python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
-  get_option('prefix') / get_option('libdir'), get_option('prefix') / get_option('bindir'),
-  check: true,
-).stdout().strip()
 
 config = configuration_data()
 config.set_quoted('CG_PROJECT_VERSION', meson.project_version())
 config.set_quoted('CG_LIBDIR_FROM_BINDIR', libdir_from_bindir)
-config.set10('CG_USE_LIBUNWIND', libunwind.found())
+config.set10('CG_USE_LIBUNWIND', use_libunwind)
 config.set10('CG_USE_JANSSON', jansson.found())
 configure_file(output: 'config.h', configuration: config)
 
@@ -57,6 +61,7 @@ shim = shared_library(
   link_args: ['-Wl,--version-script=' + exports.full_path(), '-Wl,-z,now', '-Wl,-z,nodelete'],
   link_depends: exports,
   install: true,
+  install_dir: shim_dir,
 )
 
 subdir('tools/cli')
@@ -67,6 +72,11 @@ command = executable(
   dependencies: [core, jansson],
   install: true,
 )
+
+if get_option('pip')
+  subdir('python')
+  subdir_done()
+endif
 
 install_headers('include/cudnnguard.h')
 install_subdir('docs', install_dir: get_option('datadir') / 'doc' / 'cudnnguard', strip_directory: true)

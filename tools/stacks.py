@@ -134,6 +134,8 @@ STACKS = {
         ),
         Stack("driver575", ("cuda-compat-impl=575.57.08",), "12.9"),
         Stack("stub", ("cuda-driver-dev_linux-64=13.0.96",), "13.0"),
+        # The oldest glibc that the wheel runs on.
+        Stack("sysroot", ("sysroot_linux-64=2.17", "kernel-headers_linux-64=3.10.0"), ""),
         Stack("nvcc", ("nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88"), large=True),
         Stack(
             "torch",

@@ -34,6 +34,10 @@ int cg_command_path(char **arguments)
     char *path = cg_find_shim();
     if (!path)
         return 1;
+    if (strpbrk(path, " :"))
+        cg_fail(0, "warning: LD_PRELOAD splits this path at each space or colon: %s",
+                strpbrk(path, ":;") ? "install cudnnguard in another folder"
+                                    : "use cudnnguard run -- COMMAND");
     puts(path);
     free(path);
     return cg_finish_output();

@@ -39,7 +39,7 @@ need_packages() {
     DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >&2
 }
 
-# Puts the named sets of Python tools (build, test, lint) first on the PATH.
+# Puts the named sets of Python tools (build, test, lint, package) first on the PATH.
 need_tools() {
     local set wanted venv=$cache/venv
     need_packages gcc python3-venv
