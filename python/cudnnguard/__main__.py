@@ -9,7 +9,8 @@ _COMMAND = os.path.join("libexec", "cudnnguard", "cudnnguard")
 
 def _find_command() -> str:
     """How far up it is depends on the kind of install: a venv, --user, --prefix or --target."""
-    for folder in (os.path.abspath(__file__), os.path.realpath(__file__)):
+    for start in (os.path.abspath(__file__), os.path.realpath(__file__)):
+        folder = start
         while folder != os.path.dirname(folder):
             folder = os.path.dirname(folder)
             if os.path.isfile(os.path.join(folder, _COMMAND)):

@@ -3,7 +3,9 @@
 #include "loader/objects.h"
 #include "support/buffer.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #define SHIM "libcudnnguard.so"
 
@@ -13,6 +15,9 @@ char *cg_find_shim(void)
     static const char *const folders[] = {".", CG_LIBDIR_FROM_BINDIR};
     char program[CG_PATH], candidate[2 * CG_PATH];
     cg_program_path(program, sizeof program);
+    /* An old loader that is run by hand names the program only in its first argument. */
+    if (!getauxval(AT_BASE) && realpath(program_invocation_name, candidate))
+        CG_COPY(program, candidate);
     for (size_t i = 0; i < CG_COUNT(folders); i++) {
         CG_FORMAT(candidate, "%.*s/%s/" SHIM, cg_folder_length(program), program, folders[i]);
         char *path = realpath(candidate, NULL);
