@@ -16,8 +16,10 @@ char *cg_find_shim(void)
     char program[CG_PATH], candidate[2 * CG_PATH];
     cg_program_path(program, sizeof program);
     /* An old loader that is run by hand names the program only in its first argument. */
-    if (!getauxval(AT_BASE) && realpath(program_invocation_name, candidate))
-        CG_COPY(program, candidate);
+    char *named = getauxval(AT_BASE) ? NULL : realpath(program_invocation_name, NULL);
+    if (named)
+        CG_COPY(program, named);
+    free(named);
     for (size_t i = 0; i < CG_COUNT(folders); i++) {
         CG_FORMAT(candidate, "%.*s/%s/" SHIM, cg_folder_length(program), program, folders[i]);
         char *path = realpath(candidate, NULL);
