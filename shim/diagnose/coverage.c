@@ -3,6 +3,8 @@
 #include "facts/fatbin.h"
 #include "support/version.h"
 
+#include <limits.h>
+
 #define V(major, minor) CG_VERSION(major, minor, 0)
 
 /* Source: the release notes in NVIDIA's PTX ISA manual. */
@@ -45,30 +47,32 @@ static bool fits(const struct cg_target *target, int arch)
            ((target->ptx && !target->suffix) || target->arch / 10 == arch / 10);
 }
 
-static void add_group(struct cg_coverage *coverage, const struct cg_code_group *group,
-                      const struct cg_facts *facts)
+void cg_cover(struct cg_coverage *coverage, const char *targets, int modules, struct cg_host host)
 {
-    int known_isa = cg_newest_isa(facts->driver.cuda), needed_isa = 0;
+    int known_isa = cg_newest_isa(host.driver_cuda), needed_isa = 0, least_isa = INT_MAX;
     bool native = false, compiled = false;
     struct cg_target target;
-    for (const char *rest = group->targets; cg_next_target(&rest, &target);) {
+    for (const char *rest = targets; cg_next_target(&rest, &target);) {
         if (!coverage->oldest || target.arch < coverage->oldest)
             coverage->oldest = target.arch;
         if (target.arch > coverage->newest)
             coverage->newest = target.arch;
-        if (!fits(&target, facts->device.arch) || (target.ptx && facts->jit_disabled))
+        if (!fits(&target, host.arch) || (target.ptx && host.jit_disabled))
             continue;
         native |= !target.ptx;
         compiled |= target.ptx && (!known_isa || target.isa <= known_isa);
         needed_isa = target.isa > needed_isa ? target.isa : needed_isa;
+        least_isa = target.isa < least_isa ? target.isa : least_isa;
     }
-    coverage->modules += group->modules;
+    coverage->modules += modules;
     if (native) {
-        coverage->native += group->modules;
+        coverage->native += modules;
     } else if (compiled) {
-        coverage->compiled += group->modules;
+        coverage->compiled += modules;
+        coverage->compiled_isa =
+            least_isa > coverage->compiled_isa ? least_isa : coverage->compiled_isa;
     } else if (needed_isa) {
-        coverage->ptx_too_new += group->modules;
+        coverage->ptx_too_new += modules;
         coverage->newest_isa =
             needed_isa > coverage->newest_isa ? needed_isa : coverage->newest_isa;
     }
@@ -77,8 +81,9 @@ static void add_group(struct cg_coverage *coverage, const struct cg_code_group *
 struct cg_coverage cg_coverage_of(const struct cg_gpu_code *code, const struct cg_facts *facts)
 {
     struct cg_coverage coverage = {0};
+    struct cg_host host = {facts->device.arch, facts->driver.cuda, facts->jit_disabled};
     for (int i = 0; i < code->group_count; i++)
-        add_group(&coverage, &code->groups[i], facts);
+        cg_cover(&coverage, code->groups[i].targets, code->groups[i].modules, host);
     return coverage;
 }
 

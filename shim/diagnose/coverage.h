@@ -9,10 +9,21 @@ struct cg_coverage {
     int modules;
     int native;         /* Machine code fits. */
     int compiled;       /* The driver can compile its PTX. */
+    int compiled_isa;   /* The PTX version that it must know for that. */
     int ptx_too_new;    /* It could, were it newer. */
     int newest_isa;     /* Among those. */
     int oldest, newest; /* The architectures that there is any code for. */
 };
+
+/* What runs the code. */
+struct cg_host {
+    int arch;
+    int driver_cuda; /* Zero for a driver that compiles any PTX. */
+    bool jit_disabled;
+};
+
+/* Counts modules that each hold `targets`, the words of a group. */
+void cg_cover(struct cg_coverage *coverage, const char *targets, int modules, struct cg_host host);
 
 struct cg_coverage cg_coverage_of(const struct cg_gpu_code *code, const struct cg_facts *facts);
 

@@ -17,33 +17,48 @@ static const void *table(const struct cg_elf *elf, uint64_t offset, uint64_t siz
     return offset % 8 == 0 ? bytes(elf, offset, size) : NULL;
 }
 
-static const Elf64_Ehdr *header(const struct cg_elf *elf)
+/* A member of an archive is not aligned. */
+typedef Elf64_Ehdr file_header __attribute__((aligned(1)));
+typedef Elf64_Phdr segment_header __attribute__((aligned(1)));
+typedef Elf64_Shdr section_header __attribute__((aligned(1)));
+
+static const file_header *header(const struct cg_elf *elf)
 {
-    return (const Elf64_Ehdr *)elf->data;
+    return (const file_header *)elf->data;
 }
 
-static const Elf64_Phdr *segment(const struct cg_elf *elf, size_t index)
+static const segment_header *segment(const struct cg_elf *elf, size_t index)
 {
-    const Elf64_Phdr *all = table(elf, header(elf)->e_phoff, header(elf)->e_phnum * sizeof *all);
+    const segment_header *all =
+        bytes(elf, header(elf)->e_phoff, header(elf)->e_phnum * sizeof *all);
     return all && index < header(elf)->e_phnum ? &all[index] : NULL;
 }
 
-static const Elf64_Shdr *section(const struct cg_elf *elf, size_t index)
+static const section_header *section(const struct cg_elf *elf, size_t index)
 {
-    const Elf64_Shdr *all = table(elf, header(elf)->e_shoff, header(elf)->e_shnum * sizeof *all);
-    return all && index < header(elf)->e_shnum ? &all[index] : NULL;
+    const section_header *all = bytes(elf, header(elf)->e_shoff, sizeof *all);
+    if (!all || !header(elf)->e_shoff)
+        return NULL;
+    /* Numbers too large for the file's header are kept in the first section's. */
+    uint64_t count = header(elf)->e_shnum ? header(elf)->e_shnum : all->sh_size;
+    bool whole = count <= (elf->size - header(elf)->e_shoff) / sizeof *all;
+    return whole && index < count ? &all[index] : NULL;
+}
+
+static bool has_its_segments(const struct cg_elf *elf)
+{
+    const segment_header *it;
+    for (size_t i = 0; (it = segment(elf, i)); i++)
+        if (it->p_type == PT_LOAD && it->p_filesz && !bytes(elf, it->p_offset, it->p_filesz))
+            return false;
+    return !header(elf)->e_phnum || segment(elf, 0);
 }
 
 static bool is_whole(const struct cg_elf *elf)
 {
-    if (memcmp(elf->data, __ehdr_start.e_ident, EI_VERSION) != 0 ||
-        header(elf)->e_machine != __ehdr_start.e_machine || !segment(elf, 0))
-        return false;
-    const Elf64_Phdr *it;
-    for (size_t i = 0; (it = segment(elf, i)); i++)
-        if (it->p_type == PT_LOAD && !bytes(elf, it->p_offset, it->p_filesz))
-            return false;
-    return true;
+    return memcmp(elf->data, __ehdr_start.e_ident, EI_VERSION) == 0 &&
+           header(elf)->e_machine == __ehdr_start.e_machine && header(elf)->e_phnum &&
+           has_its_segments(elf);
 }
 
 bool cg_elf_open(struct cg_elf *elf, const char *path)
@@ -78,7 +93,7 @@ struct strings {
 
 static struct strings strings_in(const struct cg_elf *elf, size_t section_index)
 {
-    const Elf64_Shdr *it = section(elf, section_index);
+    const section_header *it = section(elf, section_index);
     const char *data = it && it->sh_size ? bytes(elf, it->sh_offset, it->sh_size) : NULL;
     return data && !data[it->sh_size - 1] ? (struct strings){data, it->sh_size}
                                           : (struct strings){0};
@@ -89,9 +104,9 @@ static const char *string_at(struct strings strings, uint64_t offset)
     return offset < strings.size ? strings.data + offset : "";
 }
 
-static const Elf64_Shdr *section_of_type(const struct cg_elf *elf, unsigned type)
+static const section_header *section_of_type(const struct cg_elf *elf, unsigned type)
 {
-    const Elf64_Shdr *it;
+    const section_header *it;
     for (size_t i = 0; (it = section(elf, i)); i++)
         if (it->sh_type == type && table(elf, it->sh_offset, it->sh_size))
             return it;
@@ -100,7 +115,7 @@ static const Elf64_Shdr *section_of_type(const struct cg_elf *elf, unsigned type
 
 const char *cg_elf_dynamic_string(const struct cg_elf *elf, int tag, size_t index)
 {
-    const Elf64_Shdr *dynamic = section_of_type(elf, SHT_DYNAMIC);
+    const section_header *dynamic = section_of_type(elf, SHT_DYNAMIC);
     if (!dynamic)
         return NULL;
     const Elf64_Dyn *entries = (const Elf64_Dyn *)(elf->data + dynamic->sh_offset);
@@ -112,7 +127,7 @@ const char *cg_elf_dynamic_string(const struct cg_elf *elf, int tag, size_t inde
 
 const char *cg_elf_interpreter(const struct cg_elf *elf)
 {
-    const Elf64_Phdr *it;
+    const segment_header *it;
     for (size_t i = 0; (it = segment(elf, i)); i++) {
         const char *path = it->p_type == PT_INTERP ? bytes(elf, it->p_offset, it->p_filesz) : NULL;
         if (path && memchr(path, '\0', it->p_filesz))
@@ -121,12 +136,41 @@ const char *cg_elf_interpreter(const struct cg_elf *elf)
     return NULL;
 }
 
+static struct strings section_names(const struct cg_elf *elf)
+{
+    const section_header *first = section(elf, 0);
+    size_t index = header(elf)->e_shstrndx;
+    return strings_in(elf, first && index == SHN_XINDEX ? first->sh_link : index);
+}
+
+const char *cg_elf_flaw(const struct cg_elf *elf)
+{
+    if (elf->size < sizeof(file_header))
+        return "truncated: it ends inside its ELF header";
+    if (memcmp(elf->data, __ehdr_start.e_ident, EI_VERSION) != 0)
+        return "not a 64-bit ELF file of this machine's byte order";
+    if (!has_its_segments(elf))
+        return "truncated: it ends before its segments do";
+    if (!header(elf)->e_shoff)
+        return "stripped of its section table, which says where GPU code is";
+    if (!section(elf, 0))
+        return "truncated: it ends before its section table does";
+    const section_header *it;
+    for (size_t i = 1; (it = section(elf, i)); i++)
+        /* A cubin has types of its own that take no room. */
+        if (it->sh_type != SHT_NOBITS && it->sh_type < SHT_LOPROC && it->sh_size &&
+            !bytes(elf, it->sh_offset, it->sh_size))
+            return "truncated or damaged: it ends before its sections do";
+    return section_names(elf).data ? NULL : "damaged: its sections have no names";
+}
+
 const char *cg_elf_section(const struct cg_elf *elf, const char *name, size_t *size)
 {
-    struct strings names = strings_in(elf, header(elf)->e_shstrndx);
-    const Elf64_Shdr *it;
+    struct strings names = section_names(elf);
+    const section_header *it;
     for (size_t i = 0; (it = section(elf, i)); i++) {
-        if (cg_equal(string_at(names, it->sh_name), name)) {
+        /* A file of debugging information keeps the headers, but not the content. */
+        if (it->sh_type != SHT_NOBITS && cg_equal(string_at(names, it->sh_name), name)) {
             *size = it->sh_size;
             return bytes(elf, it->sh_offset, it->sh_size);
         }
@@ -136,7 +180,7 @@ const char *cg_elf_section(const struct cg_elf *elf, const char *name, size_t *s
 
 const void *cg_elf_symbol_data(const struct cg_elf *elf, const Elf64_Sym *symbol, size_t size)
 {
-    const Elf64_Phdr *it;
+    const segment_header *it;
     for (size_t i = 0; (it = segment(elf, i)); i++)
         if (it->p_type == PT_LOAD && symbol->st_value - it->p_vaddr < it->p_filesz)
             return bytes(elf, it->p_offset + (symbol->st_value - it->p_vaddr), size);
@@ -147,7 +191,7 @@ bool cg_elf_each_symbol(const struct cg_elf *elf, unsigned table_type,
                         bool (*visit)(const Elf64_Sym *symbol, const char *name, void *context),
                         void *context)
 {
-    const Elf64_Shdr *it = section_of_type(elf, table_type);
+    const section_header *it = section_of_type(elf, table_type);
     if (!it)
         return false;
     struct strings names = strings_in(elf, it->sh_link);

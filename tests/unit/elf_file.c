@@ -38,6 +38,34 @@ TEST(refuses_a_file_that_is_cut_short)
     cg_elf_close(&whole);
 }
 
+TEST(finds_a_cut_anywhere_at_any_alignment)
+{
+    struct cg_elf whole;
+    assert_true(cg_elf_open(&whole, "/proc/self/exe"));
+    char *copy = malloc(whole.size + 2);
+    struct cg_elf elf = {memcpy(copy + 2, whole.data, whole.size), whole.size};
+    assert_null(cg_elf_flaw(&elf));
+    while (--elf.size)
+        assert_contains(cg_elf_flaw(&elf), "truncated");
+    free(copy);
+    cg_elf_close(&whole);
+}
+
+TEST(reads_more_sections_than_the_header_can_count)
+{
+    struct cg_elf whole;
+    assert_true(cg_elf_open(&whole, "/proc/self/exe"));
+    Elf64_Ehdr *header = memcpy(malloc(whole.size), whole.data, whole.size);
+    Elf64_Shdr *first = (Elf64_Shdr *)((char *)header + header->e_shoff);
+    *first = (Elf64_Shdr){.sh_size = header->e_shnum, .sh_link = header->e_shstrndx};
+    header->e_shnum = 0;
+    header->e_shstrndx = SHN_XINDEX;
+    size_t size;
+    assert_non_null(cg_elf_section(&(struct cg_elf){(char *)header, whole.size}, ".text", &size));
+    free(header);
+    cg_elf_close(&whole);
+}
+
 /* Damages the section table at random; whatever comes back must lie inside the file. */
 TEST(never_reads_outside_a_damaged_file)
 {
@@ -69,6 +97,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_this_program),
         cmocka_unit_test(refuses_a_file_that_is_cut_short),
+        cmocka_unit_test(finds_a_cut_anywhere_at_any_alignment),
+        cmocka_unit_test(reads_more_sections_than_the_header_can_count),
         cmocka_unit_test(never_reads_outside_a_damaged_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

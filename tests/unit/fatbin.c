@@ -40,9 +40,19 @@ TEST(each_module_counts_by_the_best_that_it_can_do)
     assert_false(code->partial);
     assert_int_equal(on(90, CG_VERSION(12, 0, 0)).native, 2);
     assert_int_equal(on(100, CG_VERSION(12, 4, 0)).compiled, 2);
+    assert_int_equal(on(100, 0).compiled_isa, CG_VERSION(8, 4, 0));
     assert_int_equal(on(86, CG_VERSION(12, 3, 0)).ptx_too_new, 2);
     assert_int_equal(on(86, CG_VERSION(20, 0, 0)).compiled, 2);
     assert_int_equal(on(75, CG_VERSION(12, 4, 0)).compiled, 0);
+}
+
+TEST(a_module_too_small_for_a_kernel_is_not_judged)
+{
+    /* Compressed machine code for sm_52, with its unpacked size. */
+    uint32_t words[22] = {0xBA55ED50, 16 << 16 | 1, 72, 0, 2, 64, 8, [11] = 52, [18] = 872};
+    assert_int_equal(read_code((char *)words, sizeof words)->group_count, 0);
+    words[18] = 1864;
+    assert_string_equal(read_code((char *)words, sizeof words)->groups[0].targets, "sm_52");
 }
 
 /* The data ends where an unreadable page begins. */
@@ -50,7 +60,7 @@ TEST(no_damage_leads_beyond_the_end)
 {
     char *pages = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert_int_equal(mprotect(pages + PAGE, PAGE, PROT_NONE), 0);
-    for (size_t size = 16; size < sizeof container; size++)
+    for (size_t size = 1; size < sizeof container; size++)
         assert_true(read_code(memcpy(pages + PAGE - size, container, size), size)->partial);
     for (size_t bit = 0; bit < 8 * sizeof container; bit++) {
         unsigned char *data = memcpy(pages + PAGE - sizeof container, container, sizeof container);
@@ -64,6 +74,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_module_counts_by_the_best_that_it_can_do),
+        cmocka_unit_test(a_module_too_small_for_a_kernel_is_not_judged),
         cmocka_unit_test(no_damage_leads_beyond_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
