@@ -1,6 +1,7 @@
 """The command, the header and the installation."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +21,97 @@ def test_path_version_and_help():
     )
     assert cudnnguard("--version").out.startswith(f"cudnnguard {version.out}")
     assert "--log-file    CUDNNGUARD_LOG_FILE" in cudnnguard("--help").out
-    assert cudnnguard("run", "--help").out == cudnnguard("--help").out
+
+
+COMMANDS = ["run", "doctor", "inspect", "explain", "report", "path"]
+MAN_PAGE = ROOT / "tools/cli/cudnnguard.1"
+
+
+def flags_of(command):
+    return re.findall(r"^  (--[a-z-]+)", cudnnguard(command, "--help").out, re.MULTILINE)
+
+
+def test_each_command_has_its_own_help():
+    assert re.findall(r"^  cudnnguard (\w+)", cudnnguard("--help").out, re.MULTILINE) == COMMANDS
+    for command in COMMANDS:
+        result = cudnnguard(command, "--help")
+        assert (result.status, result.err) == (0, "")
+        assert re.findall(r"usage: cudnnguard (\w+)", result.out) == [command]
+        assert result.out == cudnnguard(command, "-h").out == cudnnguard("help", command).out
+    assert cudnnguard("inspect", "--json", "--help").out == cudnnguard("help", "inspect").out
+    assert cudnnguard("run", "echo", "--help", "me").out == "--help me\n"
+
+
+def test_the_man_page_has_every_command_flag_and_variable():
+    sections = re.split(r"^\.S[SH] ", MAN_PAGE.read_text().replace("\\-", "-"), flags=re.MULTILINE)
+    text = dict(section.split("\n", 1) for section in sections[1:])
+    assert [name for name in text if name.islower()] == COMMANDS
+    for command in COMMANDS:
+        tags = "\n".join(re.findall(r"^\.TP\n(.*)", text[command], re.MULTILINE))
+        variables = re.findall(r"^  --\S+ +(CUDNNGUARD_\w+)", cudnnguard(command, "-h").out, re.M)
+        assert {*flags_of(command), *variables} <= {*re.findall(r"--[a-z-]+|CUDNNGUARD_\w+", tags)}
+
+
+@pytest.mark.skipif(not shutil.which("groff"), reason="this needs groff")
+def test_the_man_page_has_no_warning():
+    assert run(["groff", "-man", "-ww", "-z", MAN_PAGE], shim=False).seen() == (0, "", "")
+
+
+def complete(line, folder=None):
+    """What bash offers at the end of a line, whose words are split as bash splits them."""
+    script = """
+        source "$1"; shift
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _cudnnguard "$1"
+        echo "${COMPREPLY[@]}"
+    """
+    words = [COMMAND, *line.split(" ")]
+    completion = ROOT / "tools/cli/completion.bash"
+    result = run(["bash", "-uc", script, "-", completion, *words], shim=False, cwd=folder)
+    assert result.err == ""
+    return result.out.split()
+
+
+def test_completion_offers_every_command_and_flag():
+    assert complete("") == complete("help ") == COMMANDS
+    assert {"--log-file", "--sync"} < set(flags_of("run"))
+    for command in COMMANDS:
+        assert complete(f"{command} --") == [*flags_of(command), "--help"]
+
+
+@pytest.mark.parametrize("flag", ["--log", "--format", "--fallback", "--sync"])
+def test_completion_offers_values_that_run_takes(flag):
+    values = complete(f"run {flag} ")
+    assert {cudnnguard("run", flag, value, "true").status for value in values} == {0}
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("--v", ["--version"]),
+        ("run --log = c", ["calls"]),
+        ("run --format =", ["text", "json"]),
+        ("run --filter ", []),
+        ("run --report-dir ", ["outputs"]),
+        ("run --fallback = on : conv --syn", ["--sync"]),
+        ("run --log calls -- printen", ["printenv"]),
+        ("run --sync 1 cat tr", ["train.log"]),
+        ("run -- cat --log tr", ["train.log"]),
+        ("doctor --log tr", ["train.log"]),
+        ("doctor --probe --j", ["--json"]),
+        ("inspect --gpu sm_12", ["sm_120", "sm_121"]),
+        ("inspect --gpu 86 tr", ["train.log"]),
+        ("report --json o", ["outputs"]),
+        ("explain arch", ["arch-too-new", "arch-too-old"]),
+        ("explain MAPP", ["MAPPING_ERROR"]),
+        ("explain cudaerrorass", ["cudaErrorAssert"]),
+        ("path ", []),
+    ],
+)
+def test_completion(line, offered, tmp_path):
+    (tmp_path / "outputs").mkdir()
+    (tmp_path / "train.log").touch()
+    assert sorted(set(complete(line, tmp_path))) == sorted(offered)
 
 
 @pytest.mark.parametrize(
@@ -28,6 +119,7 @@ def test_path_version_and_help():
     [
         ([], "no command given"),
         (["walk\n"], "unknown command 'walk\\x0a'"),
+        (["help", "walk"], "unknown command 'walk'"),
         (["path", "x"], "takes no argument"),
         (["run"], "needs a command"),
         (["run", "--log", "calls", "--"], "needs a command"),
@@ -121,6 +213,9 @@ def test_an_installation_works_from_any_prefix(runtime13, no_driver, tmp_path):
     library = next(prefix.glob("**/libcudnnguard.so"))
     assert cudnnguard("path", command=command).out == f"{library}\n"
     assert "without libunwind" in cudnnguard("--version", command=command).out
+    assert cudnnguard("explain", "no-device", command=command).status == 0
+    assert (prefix / "share/man/man1/cudnnguard.1").exists()
+    assert (prefix / "share/bash-completion/completions/cudnnguard").exists()
 
     query = ["pkg-config", "--cflags", "--libs", library.parent / "pkgconfig" / "cudnnguard.pc"]
     flags = subprocess.check_output(query, text=True).split()

@@ -11,7 +11,10 @@ int cg_command_run(char **arguments);
 int cg_command_path(char **arguments);
 int cg_command_report(char **arguments);
 int cg_command_doctor(char **arguments);
+int cg_command_inspect(char **arguments);
+int cg_command_explain(char **arguments);
 
+/* Of the command that is running, or else of all. */
 void cg_print_help(void);
 
 /* Prints one line, and returns `status`. */

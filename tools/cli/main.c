@@ -1,3 +1,4 @@
+#include "api/api.h"
 #include "cli.h"
 #include "config.h"
 #include "probe/probe.h"
@@ -21,33 +22,86 @@ int cg_fail(int status, const char *format, ...)
 
 int cg_finish_output(void)
 {
-    return fflush(stdout) == 0 ? 0 : cg_fail(1, "cannot write the output: %s", strerror(errno));
+    return fflush(stdout) == 0 && !ferror(stdout)
+               ? 0
+               : cg_fail(1, "cannot write the output: %s", strerror(errno));
+}
+
+#define EXPECTED "expected run, doctor, inspect, explain, report or path (see cudnnguard --help)"
+
+/* The completion script takes a command's flags from the lines of its help that start with one. */
+static const struct command {
+    const char *name;
+    int (*run)(char **arguments);
+    const char *usage, *summary, *flags, *notes;
+} commands[] = {
+    {"run", cg_command_run, " [FLAGS] -- COMMAND...", "Runs a command under the shim.", "",
+     "run ends as its command does: with 127 if that is not found, and 126 if it cannot be run.\n"},
+    {"doctor", cg_command_doctor, " [--python EXE] [--log FILE] [--probe] [--json]",
+     "Checks the GPU, driver, libraries and frameworks of an environment.",
+     "  --python EXE  check this interpreter's environment; by default, the python on the PATH\n"
+     "  --log FILE    also explain the output of a run that failed; - is standard input\n"
+     "  --probe       run small operations through cuDNN on the GPU, and check the results\n"
+     "  --json        print a report as JSON\n",
+     "Exit status: 0 for nothing worse than a note, 1 for a warning or an error, 2 if it could\n"
+     "not check.\n"},
+    {"inspect", cg_command_inspect, " [--gpu GPU] [--json] FILE...",
+     "Lists the GPU code in files, and says whether it runs on a GPU.",
+     "  --gpu GPU     judge the code for this GPU: sm_86, 86 or 8.6\n"
+     "  --json        print JSON\n",
+     "A FILE is a library, a program, an object, an archive, a fatbin, a cubin or PTX; or a "
+     "folder\n"
+     "to search for them.\n"
+     "\n"
+     "Exit status: 0 if all was read and, with --gpu, all code runs; 1 if a file's code runs only\n"
+     "in part or not at all; 2 if a file could not be read.\n"},
+    {"explain", cg_command_explain, " [CODE|STATUS]...",
+     "Prints a code's page, or a status's causes in the order to check them.",
+     "  --names       list every code and status by name, one on each line\n",
+     "A CODE stands in a finding's first line, as in arch-too-new. A STATUS is cuDNN's, the CUDA\n"
+     "runtime's or the driver's, in any case or by number: EXECUTION_FAILED, cudaErrorAssert,\n"
+     "CUDA_ERROR_OUT_OF_MEMORY, 700. With no argument, it lists the codes.\n"
+     "\n"
+     "Exit status: 0, or 2 for an unknown name or number.\n"},
+    {"report", cg_command_report, " [--json] PATH...",
+     "Explains saved reports, and merges the ranks of a job.", "  --json        print JSON Lines\n",
+     "A PATH is a report, or a folder of them such as that of CUDNNGUARD_REPORT_DIR.\n"
+     "\n"
+     "Exit status: 0, or 2 if a report could not be read.\n"},
+    {"path", cg_command_path, "", "Prints the shim's absolute path, for LD_PRELOAD.", "",
+     "As in: LD_PRELOAD=$(cudnnguard path) python train.py\n"},
+};
+
+static const struct command *chosen;
+
+static void print_variables(void)
+{
+    puts("Each flag of run takes a value, and sets a variable that also works with LD_PRELOAD:");
+    for (const struct cg_variable *it = cg_variables; it < cg_variables + CG_VARIABLES; it++)
+        printf("  %-13s %s\n  %-13s %s\n", it->flag, it->name, "", it->help);
+    putchar('\n');
+}
+
+static void print_overview(void)
+{
+    puts("Explains why a CUDA or cuDNN call failed.\n\nusage:");
+    for (const struct command *it = commands; it < commands + CG_COUNT(commands); it++)
+        printf("  cudnnguard %s%s\n      %s\n", it->name, it->usage, it->summary);
+    puts("  cudnnguard --help | --version\n");
+    print_variables();
+    puts("For more: cudnnguard COMMAND --help, or man cudnnguard. A usage error ends with 2.");
 }
 
 void cg_print_help(void)
 {
-    fputs("Explains why a CUDA or cuDNN call failed.\n"
-          "\n"
-          "usage: cudnnguard run [FLAGS] -- COMMAND...   run a command under the shim\n"
-          "       cudnnguard report [--json] PATH...     explain saved reports: files, or folders "
-          "of them\n"
-          "       cudnnguard path                        print the shim's path, for LD_PRELOAD\n"
-          "       cudnnguard --help | --version\n"
-          "\n"
-          "Each flag of run takes a value, and sets a variable that also works with LD_PRELOAD:\n",
-          stdout);
-    for (const struct cg_variable *it = cg_variables; it < cg_variables + CG_VARIABLES; it++)
-        printf("  %-13s %s\n  %-13s %s\n", it->flag, it->name, "", it->help);
-    fputs("\nrun ends as its command does; with 126 or 127 if that cannot be started.\n"
-          "A usage error, or a report that cannot be read, ends with 2.\n",
-          stdout);
-}
-
-static int help(char **arguments)
-{
-    (void)arguments;
-    cg_print_help();
-    return cg_finish_output();
+    if (!chosen) {
+        print_overview();
+        return;
+    }
+    printf("%s\n\nusage: cudnnguard %s%s\n\n", chosen->summary, chosen->name, chosen->usage);
+    if (chosen->run == cg_command_run)
+        print_variables();
+    printf("%s%s%s", chosen->flags, *chosen->flags ? "\n" : "", chosen->notes);
 }
 
 static int version(char **arguments)
@@ -64,27 +118,27 @@ static int version(char **arguments)
 
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        int (*run)(char **arguments);
-    } commands[] = {
-        {"run", cg_command_run},
-        {"report", cg_command_report},
-        {"doctor", cg_command_doctor},
-        {"path", cg_command_path},
-        {"--probe-child", cg_command_probe_child},
-        {"--help", help},
-        {"-h", help},
-        {"help", help},
-        {"--version", version},
-    };
     if (count < 2)
-        return cg_fail(EXIT_USAGE,
-                       "no command given: expected run, report or path (see cudnnguard --help)");
-    for (size_t i = 0; i < CG_COUNT(commands); i++)
-        if (cg_equal(arguments[1], commands[i].name))
-            return commands[i].run(arguments + 2);
-    return cg_fail(EXIT_USAGE,
-                   "unknown command '%s': expected run, report or path (see cudnnguard --help)",
-                   arguments[1]);
+        return cg_fail(EXIT_USAGE, "no command given: " EXPECTED);
+    if (cg_equal(arguments[1], "--version"))
+        return version(arguments + 2);
+    if (cg_equal(arguments[1], "--probe-child"))
+        return cg_command_probe_child(arguments + 2);
+
+    bool help_first = cg_name_fits("--help -h help", arguments[1]);
+    const char *name = arguments[help_first ? 2 : 1];
+    for (size_t i = 0; name && i < CG_COUNT(commands); i++)
+        if (cg_equal(name, commands[i].name))
+            chosen = &commands[i];
+    if (help_first && (chosen || !name || cg_name_fits("--help -h help", name))) {
+        cg_print_help();
+        return cg_finish_output();
+    }
+    if (!chosen)
+        return cg_fail(EXIT_USAGE, "unknown command '%s': " EXPECTED, name);
+    if (count > 2 && cg_name_fits("--help -h", arguments[2])) {
+        cg_print_help();
+        return cg_finish_output();
+    }
+    return chosen->run(arguments + 2);
 }

@@ -1,4 +1,13 @@
 command_sources = files('main.c', 'path.c', 'run.c', 'start_check.c')
 subdir('doctor')
+subdir('explain')
+subdir('inspect')
 subdir('probe')
 subdir('report')
+
+install_man('cudnnguard.1')
+install_data(
+  'completion.bash',
+  rename: 'cudnnguard',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)

@@ -1,0 +1,198 @@
+/* cudnnguard explain: prints a code's page, or a status's causes. */
+#include "api/api.h"
+#include "cli.h"
+#include "topics.h"
+
+#include <strings.h>
+
+#define EXIT_UNKNOWN 2
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-" DIGITS
+#define OTHER_LIBRARIES "cublas* cusolver* cusparse* cufft* curand* nccl* nvrtc* nvml* hip*"
+
+/* Leaves a blank line between two answers. */
+static void begin_answer(void)
+{
+    static bool answered;
+    if (answered)
+        putchar('\n');
+    answered = true;
+}
+
+static void print_page(const struct cg_topic *topic)
+{
+    begin_answer();
+    fputs(topic->page, stdout);
+}
+
+static void list_codes(void)
+{
+    puts("The codes of findings:\n");
+    for (const struct cg_key *it = cg_keys; !it->source; it++)
+        puts(it->topic->brief);
+    puts("\nFor a code's page:     cudnnguard explain arch-too-new\n"
+         "For a status's causes: cudnnguard explain EXECUTION_FAILED, or its number");
+}
+
+static void list_names(void)
+{
+    for (const struct cg_key *it = cg_keys; it->name; it++) {
+        const struct cg_key *first = cg_keys;
+        while (!cg_equal(first->name, it->name))
+            first++;
+        if (first == it)
+            puts(it->name);
+    }
+}
+
+static bool has_number(const struct cg_key *key, long number)
+{
+    return key->source && key->number == number;
+}
+
+static void list_meanings(long number, int count)
+{
+    begin_answer();
+    printf("%ld has %d meanings, by the library that returned it.\n\n", number, count);
+    for (const struct cg_key *it = cg_keys; it->name;) {
+        const struct cg_topic *topic = it->topic;
+        bool found = false;
+        for (; it->topic == topic; it++) {
+            if (has_number(it, number))
+                printf("%s, in %s\n", it->name, it->source);
+            found |= has_number(it, number);
+        }
+        if (found)
+            printf("%s\n\n", topic->brief);
+    }
+    puts("For the causes in full, give the name: cudnnguard explain NAME");
+}
+
+static int explain_number(const char *digits)
+{
+    long number = strtol(digits, NULL, 10);
+    const struct cg_topic *last = NULL;
+    const struct cg_key *category = NULL;
+    int count = 0;
+    for (const struct cg_key *it = cg_keys; it->name; it++) {
+        if (has_number(it, number) && it->topic != last) {
+            last = it->topic;
+            count++;
+        }
+        /* From 9 on, cuDNN's thousands are categories. */
+        if (number > 1000 && has_number(it, number / 1000 * 1000) && cg_starts(it->name, "CUDNN"))
+            category = it;
+    }
+    if (count == 1)
+        print_page(last);
+    else if (count)
+        list_meanings(number, count);
+    else if (category)
+        return cg_fail(EXIT_UNKNOWN,
+                       "no known status has the number %s; from a newer cuDNN it is a kind of %s",
+                       digits, category->name);
+    else
+        return cg_fail(EXIT_UNKNOWN,
+                       "no status of cuDNN, the CUDA runtime or the driver has the number %s",
+                       digits);
+    return 0;
+}
+
+/* In the order tried. So bad-param is the code, and BAD_PARAM the status. */
+enum match { EXACT_CODE, WHOLE_STATUS, STATUS_WITHOUT_PREFIX, LOOSE_CODE };
+
+static bool matches(const struct cg_key *key, const char *name, size_t length, enum match match)
+{
+    if ((match == EXACT_CODE || match == LOOSE_CODE) != !key->source)
+        return false;
+    if (match == EXACT_CODE)
+        return strlen(key->name) == length && strncasecmp(key->name, name, length) == 0;
+    struct cg_spelling typed = cg_spelling_of(name, length);
+    struct cg_spelling known = cg_spelling_of(key->name, strlen(key->name));
+    return cg_equal(typed.whole, known.whole + (match == STATUS_WITHOUT_PREFIX ? known.prefix : 0));
+}
+
+static bool print_matches(const char *name, size_t length, enum match loosest)
+{
+    const struct cg_topic *last = NULL;
+    for (enum match match = EXACT_CODE; !last && match <= loosest; match++)
+        for (const struct cg_key *it = cg_keys; it->name; it++)
+            if (it->topic != last && matches(it, name, length, match))
+                print_page(last = it->topic);
+    return last != NULL;
+}
+
+/* A pasted line, such as "RuntimeError: cuDNN error: CUDNN_STATUS_BAD_PARAM". */
+static bool print_first_named(const char *line)
+{
+    while (*(line += strcspn(line, NAME_CHARACTERS))) {
+        size_t length = strspn(line, NAME_CHARACTERS);
+        if (print_matches(line, length, WHOLE_STATUS))
+            return true;
+        line += length;
+    }
+    return false;
+}
+
+/* A page quotes the runtime's message for its status, which is often all that a user has seen. */
+static bool print_first_quoted(const char *line)
+{
+    for (const struct cg_key *it = cg_keys; it->name; it++) {
+        const char *quote = it->topic->brief + strspn(it->topic->brief, " ");
+        char message[CG_NAME];
+        if (it->source && sscanf(quote, "\"%127[^\"]", message) == 1 && strcasestr(line, message)) {
+            print_page(it->topic);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int explain(const char *name)
+{
+    const char *digits = name + strspn(name, " ");
+    size_t sign = *digits == '-', length = sign + strspn(digits + sign, DIGITS);
+    if (length > sign && !digits[length + strspn(digits + length, " ")])
+        return explain_number(digits);
+    if (print_matches(name, strlen(name), LOOSE_CODE) || print_first_named(name) ||
+        print_first_quoted(name))
+        return 0;
+
+    char storage[(CG_NAME + 4) * 5];
+    struct cg_buffer nearest = CG_FIXED(storage);
+    if (cg_name_fits(OTHER_LIBRARIES, cg_spelling_of(name, strlen(name)).whole))
+        return cg_fail(EXIT_UNKNOWN,
+                       "'%s' is another library's: explain knows the statuses of cuDNN, the CUDA "
+                       "runtime and the driver",
+                       name);
+    if (cg_add_suggestions(&nearest, name))
+        return cg_fail(EXIT_UNKNOWN, "unknown code or status '%s': did you mean %s?", name,
+                       storage);
+    return cg_fail(EXIT_UNKNOWN, "unknown code or status '%s': cudnnguard explain lists the codes",
+                   name);
+}
+
+int cg_command_explain(char **arguments)
+{
+    arguments += *arguments && cg_equal(*arguments, "--");
+    for (char **it = arguments; *it; it++) {
+        if (cg_name_fits("--help -h", *it)) {
+            cg_print_help();
+            return cg_finish_output();
+        }
+        if (cg_equal(*it, "--names")) {
+            list_names();
+            return cg_finish_output();
+        }
+        if (cg_name_fits("-[!0-9]*", *it))
+            return cg_fail(EXIT_USAGE, "unknown flag '%s': explain takes only --names", *it);
+    }
+    if (!*arguments)
+        list_codes();
+    int status = 0;
+    for (; *arguments; arguments++) {
+        fflush(stdout);
+        status |= explain(*arguments);
+    }
+    return status ? status : cg_finish_output();
+}

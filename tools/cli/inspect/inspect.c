@@ -1,0 +1,172 @@
+/* cudnnguard inspect: lists the GPU code in files, and judges it for a GPU. */
+#include "api/api.h"
+#include "cli.h"
+#include "listing.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fts.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#define EXIT_DOES_NOT_RUN 1
+#define EXIT_UNREADABLE 2
+#define GPU_FORMS "a compute capability such as sm_86, 86 or 8.6"
+
+struct inspection {
+    int gpu;
+    bool json;
+    int shown, status;
+};
+
+/* Zero for what is no GPU. A GPU has no suffix, but sm_90a can only mean sm_90. */
+static int parse_gpu(const char *text)
+{
+    static const char *const prefixes[] = {"sm_", "sm", "compute_", ""};
+    size_t i = 0;
+    while (strncasecmp(text, prefixes[i], strlen(prefixes[i])) != 0)
+        i++;
+    text += strlen(prefixes[i]);
+    if (!isdigit((unsigned char)*text))
+        return 0;
+    char *rest;
+    long arch = strtol(text, &rest, 10);
+    if (arch < 100 && *rest == '.' && isdigit((unsigned char)rest[1])) {
+        arch = arch * 10 + rest[1] - '0';
+        rest += 2;
+    }
+    rest += arch >= 90 && *rest && strchr("afAF", *rest);
+    /* Fermi is the first that these files have code for, so a bare 12 is a slip for 12.0. */
+    return !*rest && arch >= 20 && arch < 1000 ? (int)arch : 0;
+}
+
+static void show(struct inspection *inspection, const struct cg_listing *listing)
+{
+    char storage[2 * CG_PATH];
+    struct cg_buffer out = CG_GROWING(storage);
+    if (inspection->json) {
+        cg_add(&out, inspection->shown ? ",\n  " : "\n  ");
+        cg_add_listing_json(&out, listing);
+    } else if (!*listing->problem) {
+        cg_add_listing_text(&out, listing);
+    }
+    fputs(out.data, stdout);
+    cg_buffer_free(&out);
+    inspection->shown++;
+
+    enum cg_verdict verdict = cg_verdict_of(listing);
+    if (*listing->problem) {
+        fflush(stdout);
+        inspection->status =
+            cg_fail(EXIT_UNREADABLE, "cannot inspect %s: %s", listing->path, listing->problem);
+    } else if (inspection->gpu && !inspection->status &&
+               (verdict == CG_RUNS_IN_PART || verdict == CG_RUNS_NOT_AT_ALL)) {
+        inspection->status = EXIT_DOES_NOT_RUN;
+    }
+}
+
+static void show_problem(struct inspection *inspection, const char *path, const char *problem)
+{
+    struct cg_listing listing = {.path = path};
+    cg_refuse(&listing, "%s", problem);
+    show(inspection, &listing);
+}
+
+/* A library often has three names. `seen` is an array of what identifies a file. */
+static bool is_new(struct cg_buffer *seen, const struct stat *status)
+{
+    uint64_t identity[] = {status->st_dev, status->st_ino};
+    for (size_t at = 0; at < seen->length; at += sizeof identity)
+        if (memcmp(seen->data + at, identity, sizeof identity) == 0)
+            return false;
+    void *room = cg_buffer_extend(seen, sizeof identity);
+    if (room)
+        memcpy(room, identity, sizeof identity);
+    return true;
+}
+
+/* Files come before links, so that a library is listed under its own name. */
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+    int links = ((*a)->fts_info == FTS_SL) - ((*b)->fts_info == FTS_SL);
+    return links ? links : strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Shows what holds GPU code or should, and passes over the rest. */
+static void search_folder(struct inspection *inspection, char *folder)
+{
+    char storage[1024];
+    struct cg_buffer seen = CG_GROWING(storage);
+    int shown_before = inspection->shown;
+    FTS *walk = fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
+                         compare_entries);
+    if (!walk) {
+        show_problem(inspection, folder, strerror(errno));
+        return;
+    }
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        struct stat status;
+        if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_NS || entry->fts_info == FTS_ERR) {
+            show_problem(inspection, entry->fts_path, strerror(entry->fts_errno));
+        } else if (stat(entry->fts_path, &status) == 0 && S_ISREG(status.st_mode)) {
+            struct cg_listing listing = {.path = entry->fts_path, .gpu = inspection->gpu};
+            cg_list_file(&listing);
+            if ((*listing.problem ? !listing.foreign : listing.modules) && is_new(&seen, &status))
+                show(inspection, &listing);
+        }
+    }
+    fts_close(walk);
+    cg_buffer_free(&seen);
+    if (inspection->shown == shown_before)
+        show_problem(inspection, folder, "it is a directory, and no file in it holds GPU code");
+}
+
+static void inspect(struct inspection *inspection, char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        search_folder(inspection, path);
+        return;
+    }
+    struct cg_listing listing = {.path = path, .gpu = inspection->gpu};
+    cg_list_file(&listing);
+    show(inspection, &listing);
+}
+
+int cg_command_inspect(char **arguments)
+{
+    struct inspection inspection = {0};
+    char **paths = arguments;
+    size_t count = 0;
+    for (bool flags = true; *arguments; arguments++) {
+        if (!flags || **arguments != '-') {
+            paths[count++] = *arguments;
+        } else if (cg_name_fits("--gpu --gpu=*", *arguments)) {
+            const char *value = strchr(*arguments, '=');
+            if (!(value = value ? value + 1 : *++arguments))
+                return cg_fail(EXIT_USAGE, "--gpu needs a value: " GPU_FORMS);
+            if (!(inspection.gpu = parse_gpu(value)))
+                return cg_fail(EXIT_USAGE, "--gpu takes " GPU_FORMS ", not '%s'", value);
+        } else if (cg_equal(*arguments, "--json")) {
+            inspection.json = true;
+        } else if (cg_name_fits("--help -h", *arguments)) {
+            cg_print_help();
+            return cg_finish_output();
+        } else if (cg_equal(*arguments, "--")) {
+            flags = false;
+        } else {
+            return cg_fail(EXIT_USAGE, "unknown flag '%s': inspect takes --gpu and --json",
+                           *arguments);
+        }
+    }
+    if (!count)
+        return cg_fail(EXIT_USAGE, "no file given: expected a library, a program or a folder");
+
+    if (inspection.json)
+        fputs("{\"schema\": 1, \"files\": [", stdout);
+    for (size_t i = 0; i < count; i++)
+        inspect(&inspection, paths[i]);
+    if (inspection.json)
+        puts("\n]}");
+    return cg_finish_output() ? EXIT_UNREADABLE : inspection.status;
+}

@@ -1,0 +1,49 @@
+/* What one file holds, tallied module by module. */
+#pragma once
+
+#include "diagnose/coverage.h"
+#include "facts/fatbin.h"
+
+#define CG_MOST_TARGETS 256
+
+struct cg_tally {
+    struct cg_target target;
+    int modules;
+    int last_module; /* One that has two PTX versions for a target counts once. */
+};
+
+struct cg_listing {
+    const char *path;
+    int gpu; /* The architecture to judge for, or zero. */
+
+    char problem[400]; /* Why the file cannot be listed. The rest then means nothing. */
+    bool foreign;      /* The problem is only that it is another kind of file. */
+
+    int modules;
+    int unlinked, link_time_only, empty; /* Among those. */
+    int target_count;
+    struct cg_tally targets[CG_MOST_TARGETS]; /* In ascending order. */
+    struct cg_coverage coverage;              /* Of the modules that can hold a kernel. */
+};
+
+enum cg_verdict {
+    CG_NOTHING_TO_RUN,
+    CG_RUNS_NATIVELY,
+    CG_RUNS_BY_JIT,
+    CG_RUNS_IN_PART,
+    CG_RUNS_NOT_AT_ALL,
+};
+
+/* Sets the problem, unless there is one. */
+void cg_refuse(struct cg_listing *listing, const char *format, ...) CG_PRINTF(2);
+
+/* Counts a module. `targets` are the words of a group. */
+void cg_list_module(struct cg_listing *listing, const char *targets, bool empty);
+
+enum cg_verdict cg_verdict_of(const struct cg_listing *listing);
+
+/* Fills a listing that has only its path and GPU set. */
+void cg_list_file(struct cg_listing *listing);
+
+void cg_add_listing_text(struct cg_buffer *out, const struct cg_listing *listing);
+void cg_add_listing_json(struct cg_buffer *out, const struct cg_listing *listing);

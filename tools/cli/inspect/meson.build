@@ -1,0 +1,1 @@
+command_sources += files('formats.c', 'inspect.c', 'listing.c', 'print.c')
