@@ -6,6 +6,7 @@ configure_file(
   input: 'src/jansson_config.h.in',
   output: 'jansson_config.h',
   configuration: {
+    'var': 'var', # In a comment.
     'json_inline': 'inline',
     'json_have_long_long': 1,
     'json_have_localeconv': 1,
@@ -14,13 +15,14 @@ configure_file(
   },
 )
 
-flags = ['-D_GNU_SOURCE', '-DUSE_URANDOM', '-DINITIAL_HASHTABLE_ORDER=3']
+private = {'USE_URANDOM': 1, 'INITIAL_HASHTABLE_ORDER': 3}
 foreach feature : [
   'ATOMIC_BUILTINS', 'CLOSE', 'ENDIAN_H', 'FCNTL_H', 'GETPID', 'GETTIMEOFDAY', 'OPEN', 'READ',
   'SCHED_H', 'SCHED_YIELD', 'STDINT_H', 'SYS_STAT_H', 'SYS_TIME_H', 'SYS_TYPES_H', 'UNISTD_H',
 ]
-  flags += '-DHAVE_' + feature
+  private += {'HAVE_' + feature: 1}
 endforeach
+configure_file(output: 'jansson_private_config.h', configuration: private)
 
 sources = []
 foreach name : [
@@ -30,6 +32,7 @@ foreach name : [
   sources += 'src' / name + '.c'
 endforeach
 
+flags = ['-D_GNU_SOURCE', '-DHAVE_CONFIG_H']
 includes = include_directories('.', 'src')
 jansson_dep = declare_dependency(
   include_directories: includes,
