@@ -22,6 +22,19 @@ custom_target(
 )
 
 install_data('../include/cudnnguard.h', install_dir: environment_dir / 'include', install_tag: tag)
+# Copies, as meson-python has no place for a man page, and knows one destination for each file.
+foreach source, target : {
+  'cudnnguard.1': ['man/man1', 'cudnnguard.1'],
+  'completion.bash': ['bash-completion/completions', 'cudnnguard.bash'],
+}
+  configure_file(
+    input: '../tools/cli' / source,
+    output: target[1],
+    copy: true,
+    install_dir: environment_dir / 'share' / target[0],
+    install_tag: tag,
+  )
+endforeach
 install_subdir(
   '../docs',
   install_dir: environment_dir / 'share/doc/cudnnguard',

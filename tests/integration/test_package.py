@@ -83,7 +83,7 @@ def repository(slow, tmp_path_factory):
 
 @pytest.fixture
 def check_command(cudnn9, compiler, tmp_path):
-    """Puts an installed command through its subcommands, and gives the path of its shim."""
+    """Puts an installed command through its subcommands."""
     example = compiler.build(ROOT / "examples/channel_mismatch.c", *cudnn9.flags)
 
     def check(*command, home, env=None):
@@ -97,7 +97,7 @@ def check_command(cudnn9, compiler, tmp_path):
         shutil.rmtree(tmp_path / "reports", ignore_errors=True)
         assert "error[bad-param]" in call("run", "--report-dir", "reports", "--", example).err
         assert "the input has 3 channels" in call("report", "reports").out
-        return shim
+        assert call("explain", "bad-param").out == bare(COMMAND, "explain", "bad-param").out != ""
 
     return check
 
@@ -140,6 +140,8 @@ def test_the_wheel_needs_only_libc_and_keeps_its_symbol_versions(installed):
 def test_the_wheel_in_a_virtual_environment(installed, check_command):
     check_command(installed / "bin/cudnnguard", home=installed)
     check_command(installed / "bin/python", "-m", "cudnnguard", home=installed)
+    assert (installed / "share/man/man1/cudnnguard.1").is_file()
+    assert (installed / "share/bash-completion/completions/cudnnguard.bash").is_file()
     # No interpreter has to start, or even work.
     assert (installed / "bin/cudnnguard").read_bytes().startswith(b"\x7fELF")
 
