@@ -5,6 +5,17 @@
 #include "report/schema.h"
 #include "support/version.h"
 
+#define ORIGIN(member, field_kind)                                                                 \
+    {                                                                                              \
+        .name = #member, .kind = CG_FIELD_##field_kind,                                            \
+        .offset = offsetof(struct cg_origin, member),                                              \
+        .size = sizeof((struct cg_origin *)0)->member                                              \
+    }
+const struct cg_field cg_origin_fields[] = {
+    ORIGIN(started_us, INTEGER), ORIGIN(world_size, INTEGER), ORIGIN(job, TEXT),
+    ORIGIN(launch, TEXT),        ORIGIN(restart, INTEGER),    {0},
+};
+
 static void add_call(struct cg_buffer *out, const struct cg_call *call, int depth);
 
 static void add_function(struct cg_buffer *out, const struct cg_function *function)
@@ -125,10 +136,10 @@ static bool is_empty(const struct cg_field *field, const char *object)
     return !size;
 }
 
-static void add_object(struct cg_buffer *out, const struct cg_field *fields, const char *object)
+static void add_members(struct cg_buffer *out, const struct cg_field *fields, const char *object,
+                        const char *separator)
 {
-    const char *separator = "", *between = fields == cg_case_fields ? ",\n    " : ", ";
-    cg_add(out, "{");
+    const char *between = fields == cg_case_fields ? ",\n    " : ", ";
     for (const struct cg_field *it = fields; it->name; it++) {
         if (is_empty(it, object) && it->kind != CG_FIELD_CHOICE && it != cg_case_fields)
             continue;
@@ -140,6 +151,12 @@ static void add_object(struct cg_buffer *out, const struct cg_field *fields, con
         cg_add(out, it->capacity ? "]" : "");
         separator = between;
     }
+}
+
+static void add_object(struct cg_buffer *out, const struct cg_field *fields, const char *object)
+{
+    cg_add(out, "{");
+    add_members(out, fields, object, "");
     cg_add(out, "}");
 }
 
@@ -163,16 +180,23 @@ static void add_finding(const struct cg_report *report, void *context)
     out->length -= !out->cut;
 }
 
+static void add_origin(struct cg_buffer *out, const struct cg_origin *origin)
+{
+    cg_add(out, ", \"host\": ");
+    cg_add_json(out, origin->host);
+    cg_addf(out, ", \"pid\": %d", origin->process);
+    if (origin->rank >= 0)
+        cg_addf(out, ", \"rank\": %d", origin->rank);
+    add_members(out, cg_origin_fields, (const char *)origin, ", ");
+}
+
 void cg_add_document(struct cg_buffer *out, const struct cg_origin *origin,
                      struct cg_case *const *cases, size_t count, struct cg_report *spare)
 {
     cg_addf(out, "{\"schema\": %d,\n \"findings\": [", CG_SCHEMA);
     cg_each_finding(cases, count, spare, add_finding, out);
-    cg_addf(out, "],\n \"facts\": {\"written_by\": \"%s\", \"host\": ", CG_PROJECT_VERSION);
-    cg_add_json(out, origin->host);
-    cg_addf(out, ", \"pid\": %d", origin->process);
-    if (origin->rank >= 0)
-        cg_addf(out, ", \"rank\": %d", origin->rank);
+    cg_addf(out, "],\n \"facts\": {\"written_by\": \"%s\"", CG_PROJECT_VERSION);
+    add_origin(out, origin);
     cg_add(out, ",\n  \"failures\": [");
     for (size_t i = 0; i < count; i++) {
         cg_add(out, i ? ",\n   " : "\n   ");

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "report/case.h"
+#include "report/origin.h"
+#include "report/schema.h"
 
-/* The process that a report is about. */
-struct cg_origin {
-    char host[CG_NAME];
-    int process, rank;
-};
+/* The members of a struct cg_origin that a report may lack. They stand directly in "facts". */
+extern const struct cg_field cg_origin_fields[];
 
 /* Visits the findings of these cases in the order shown: each cause, then its aside if that is new.
  * `spare` is room for the visitor's use of an aside. */

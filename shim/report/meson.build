@@ -4,6 +4,7 @@ report_sources = files(
   'escape.c',
   'lines.c',
   'log.c',
+  'origin.c',
   'save.c',
   'schema.c',
   'values.c',

@@ -6,66 +6,111 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 struct work {
     struct cg_report spare;
-    char temporary[2 * CG_PATH];
+    char name[CG_PATH];
     char text[(size_t)64 << 20];
 };
 
 static char own_path[2 * CG_PATH];
 static atomic_bool warned;
 
-static struct cg_origin own_origin(void)
+/* As the kernel's fs.protected_symlinks, which may be off: in a folder that all may write to,
+ * another user's link could send the report anywhere. */
+static bool is_planted(int folder, const struct stat *link)
 {
-    struct cg_origin origin = {"unknown", getpid(), cg_rank()};
-    struct utsname names;
-    if (uname(&names) == 0)
-        CG_COPY(origin.host, names.nodename);
-    return origin;
+    struct stat status;
+    return link->st_uid != geteuid() && link->st_uid != 0 &&
+           (fstat(folder, &status) != 0 ||
+            (status.st_mode & S_IWOTH && status.st_uid != link->st_uid));
 }
 
-static int replace_file(const char *path, struct work *work, const struct cg_buffer *text)
+/* Returns a descriptor, or errno negated. */
+static int enter(int folder, const char *name, bool create)
+{
+    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+    struct stat status;
+    if (create && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 &&
+        mkdirat(folder, name, 0777) != 0 && errno != EEXIST)
+        return -errno;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return -errno;
+    bool link = S_ISLNK(status.st_mode);
+    if (link && is_planted(folder, &status))
+        return -ELOOP;
+    int next = openat(folder, name, link ? flags : flags | O_NOFOLLOW);
+    return next < 0 ? -errno : next;
+}
+
+/* The folder that a path's file is in, likewise. */
+static int open_folder(const char *path, struct work *work, bool create)
+{
+    int folder = enter(AT_FDCWD, *path == '/' ? "/" : ".", false);
+    for (const char *slash; folder >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
+        if (slash == path)
+            continue;
+        cg_copy_part(work->name, sizeof work->name, path, (size_t)(slash - path));
+        int next = enter(folder, work->name, create);
+        close(folder);
+        folder = next;
+    }
+    return folder;
+}
+
+static int replace_file(int folder, const char *name, struct work *work,
+                        const struct cg_buffer *text)
 {
     struct cg_stamp now = cg_stamp_now();
-    if (!CG_FORMAT(work->temporary, "%s.%d-%ld.tmp", path, now.thread, now.time.tv_nsec))
-        return ENAMETOOLONG;
-    /* O_EXCL follows no link that another user has put in a shared folder. */
-    int file = open(work->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    CG_FORMAT(work->name, "%.200s.%d-%ld.tmp", name, now.thread, now.time.tv_nsec);
+    /* Neither O_EXCL nor a rename follows a link that is in the file's place. */
+    int file = openat(folder, work->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return errno;
     int error = cg_write_quietly(file, text->data, text->length);
     if (close(file) != 0 && !error)
         error = errno;
-    if (!error && rename(work->temporary, path) != 0)
+    if (!error && renameat(folder, work->name, folder, name) != 0)
         error = errno;
     if (error)
-        unlink(work->temporary);
+        unlinkat(folder, work->name, 0);
+    return error;
+}
+
+static int save(const char *path, bool create, struct cg_case *const *cases, size_t count)
+{
+    struct work *work = cg_pages(sizeof *work);
+    if (!work)
+        return ENOMEM;
+    int cancel_state;
+    /* The wrapped call may be no cancellation point, but open() is. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    struct cg_buffer text = CG_FIXED(work->text);
+    struct cg_origin origin = cg_own_origin();
+    cg_add_document(&text, &origin, cases, count, &work->spare);
+    int folder = text.cut ? -EFBIG : open_folder(path, work, create);
+    int error = folder < 0 ? -folder : replace_file(folder, cg_base_name(path), work, &text);
+    if (folder >= 0)
+        close(folder);
+    cg_free_pages(work, sizeof *work);
+    pthread_setcancelstate(cancel_state, NULL);
     return error;
 }
 
 int cg_save_as(const char *path, struct cg_case *const *cases, size_t count)
 {
-    struct work *work = cg_pages(sizeof *work);
-    if (!work)
-        return ENOMEM;
-    struct cg_buffer text = CG_FIXED(work->text);
-    struct cg_origin origin = own_origin();
-    cg_add_document(&text, &origin, cases, count, &work->spare);
-    int error = text.cut ? EFBIG : replace_file(path, work, &text);
-    cg_free_pages(work, sizeof *work);
-    return error;
+    return save(path, false, cases, count);
 }
 
 /* The time keeps apart containers that share a host name and a process id. */
 static void choose_path(const char *folder)
 {
-    struct cg_origin origin = own_origin();
+    struct cg_origin origin = cg_own_origin();
     struct cg_stamp now = cg_stamp_now();
     struct cg_buffer path = CG_FIXED(own_path);
     for (char *slash; (slash = strchr(origin.host, '/'));)
@@ -77,15 +122,6 @@ static void choose_path(const char *folder)
             now.time.tv_nsec / 1000);
 }
 
-static void make_folders(void)
-{
-    for (char *slash = own_path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(own_path, 0777);
-        *slash = '/';
-    }
-}
-
 void cg_save(struct cg_case *const *cases, size_t count)
 {
     const char *folder = cg_log_settings()->report_dir;
@@ -93,14 +129,12 @@ void cg_save(struct cg_case *const *cases, size_t count)
         return;
     if (!*own_path)
         choose_path(folder);
-    int error = cg_save_as(own_path, cases, count);
-    if (error == ENOENT) {
-        make_folders();
-        error = cg_save_as(own_path, cases, count);
-    }
+    int error = save(own_path, true, cases, count);
     if (error && !atomic_exchange(&warned, true)) {
         char message[CG_PATH + 128];
-        CG_FORMAT(message, "cannot save a report in %s (%s)", folder, strerror(error));
+        CG_FORMAT(message, "cannot save a report in %s (%s)", folder,
+                  error == ELOOP ? "its path has a link that another user made, or a loop"
+                                 : strerror(error));
         cg_log_warn(message);
     }
 }

@@ -4,10 +4,8 @@
 
 #include <errno.h>
 #include <jansson.h>
-#include <sys/stat.h>
 
-/* Both are above what the shim writes. */
-#define LARGEST_FILE ((off_t)128 << 20)
+/* Above what the shim writes. */
 #define MOST_FAILURES 1000
 
 struct reader {
@@ -131,7 +129,9 @@ static bool is_whole(const struct cg_facts *facts)
 static bool read_failures(struct cg_loaded *report, const json_t *failures)
 {
     size_t count = json_array_size(failures);
-    if (!json_is_array(failures) || count > MOST_FAILURES)
+    if (count > MOST_FAILURES)
+        return refuse(report, "it is larger than any report, with over %d failures", MOST_FAILURES);
+    if (!json_is_array(failures))
         return refuse(report, "it is damaged: \"facts\" has no list of \"failures\"");
     report->cases = calloc(count + 1, sizeof(struct cg_case *));
     while (report->count < count) {
@@ -165,38 +165,20 @@ static bool read_document(struct cg_loaded *report, const json_t *root)
     CG_COPY(report->origin.host, host ? host : "an unknown host");
     report->origin.process = (int)json_integer_value(json_object_get(facts, "pid"));
     report->origin.rank = json_is_integer(rank) ? (int)json_integer_value(rank) : -1;
-    return read_failures(report, json_object_get(facts, "failures"));
-}
-
-/* An editor may have put a byte order mark in front. */
-static void skip_mark(FILE *file)
-{
-    int first = getc(file);
-    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf)
-        ungetc(first, file);
+    read_object(&(struct reader){.report = report}, cg_origin_fields, (char *)&report->origin,
+                facts);
+    return !*report->problem && read_failures(report, json_object_get(facts, "failures"));
 }
 
 bool cg_load_report(struct cg_loaded *report, const char *path)
 {
     *report = (struct cg_loaded){0};
-    FILE *file = fopen(path, "rbe");
-    struct stat status;
-    if (!file)
-        return refuse(report, "%s", strerror(errno));
-    json_error_t error;
-    json_t *root = NULL;
-    if (fstat(fileno(file), &status) == 0 && status.st_size > LARGEST_FILE) {
-        refuse(report, "it is larger than any report, at over %d MiB", (int)(LARGEST_FILE >> 20));
-    } else {
-        skip_mark(file);
-        root = json_loadf(file, 0, &error);
-        if (!root)
-            refuse(report, "it is damaged, or is no report: not valid JSON in line %d (%s)",
-                   error.line, error.text);
-    }
-    fclose(file);
+    struct cg_buffer text = {.grows = true}, problem = CG_FIXED(report->problem);
+    cg_open_arena();
+    json_t *root = cg_load_text(&text, path, &problem) ? cg_load_json(&text, &problem) : NULL;
+    cg_buffer_free(&text);
     bool whole = root && read_document(report, root);
-    json_decref(root);
+    cg_close_arena(root);
     return whole;
 }
 

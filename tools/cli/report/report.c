@@ -1,19 +1,26 @@
-/* cudnnguard report: judges the facts in saved reports anew. */
+/* cudnnguard report: judges the facts in saved reports anew, and merges those of a job. */
 #include "cli.h"
 #include "config.h"
-#include "load.h"
+#include "files.h"
+#include "heap.h"
+#include "merge.h"
 #include "report/escape.h"
 #include "report/log.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #if CG_USE_JANSSON
 
 #define EXIT_UNREADABLE 2
+#define MOST_NAMED 5
+
+struct request {
+    struct cg_format format;
+    bool all;
+    size_t run; /* From 1; zero if none was asked for. */
+    struct cg_sources sources;
+    struct cg_digest **digests; /* For each source; NULL unless there is to be a merge. */
+};
 
 static void print_finding(const struct cg_report *report, void *context)
 {
@@ -36,74 +43,134 @@ static void print_title(const struct cg_loaded *report, const char *path)
     puts(shown);
 }
 
-static bool show_file(const char *path, struct cg_format format)
+static bool prints_each(const struct request *request)
+{
+    return request->format.json || !request->digests;
+}
+
+static void visit(size_t index, const struct cg_loaded *report, void *context)
 {
     static struct cg_report spare;
-    struct cg_loaded report;
-    bool whole = cg_load_report(&report, path);
-    if (whole && !format.json)
-        print_title(&report, path);
-    if (whole)
-        cg_each_finding(report.cases, report.count, &spare, print_finding, &format);
-    else
-        cg_fail(0, "cannot read %s: %s", path, report.problem);
-    cg_unload_report(&report);
-    return whole;
+    struct request *request = context;
+    const char *path = request->sources.list[index].path;
+    if (request->digests)
+        request->digests[index] = cg_new_digest(report, path, request->format.colour);
+    if (!prints_each(request))
+        return;
+    if (!request->format.json)
+        print_title(report, path);
+    cg_each_finding(report->cases, report->count, &spare, print_finding, &request->format);
 }
 
-static int is_report_name(const struct dirent *entry)
+/* Returns how many there are. */
+static size_t name_unread(const struct request *request)
 {
-    return fnmatch("*.json", entry->d_name, FNM_PERIOD) == 0;
-}
-
-static bool show_folder(const char *folder, struct cg_format format)
-{
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_report_name, versionsort);
-    bool whole = count > 0;
-    if (!whole)
-        cg_fail(0, "cannot read %s: %s", folder,
-                count ? strerror(errno) : "it holds no report (*.json)");
-    for (int i = 0; i < count; i++) {
-        char path[2 * CG_PATH];
-        CG_FORMAT(path, "%s/%s", folder, entries[i]->d_name);
-        whole &= show_file(path, format);
-        free(entries[i]);
-    }
-    free(entries);
-    return whole;
-}
-
-int cg_command_report(char **arguments)
-{
-    struct cg_format format = {.colour = cg_wants_colour(STDOUT_FILENO)};
-    char **paths = arguments;
     size_t count = 0;
+    for (size_t i = 0; i < request->sources.count; i++) {
+        const struct cg_source *it = &request->sources.list[i];
+        if (it->problem && (count++ < MOST_NAMED || request->all))
+            cg_fail(0, "cannot read %s: %s", it->path, it->problem);
+    }
+    if (count > MOST_NAMED && !request->all)
+        cg_fail(0, "cannot read %zu more: --all names each", count - MOST_NAMED);
+    return count;
+}
+
+static int show_runs(const struct request *request, struct cg_members whole, size_t unread)
+{
+    struct cg_runs runs = cg_find_runs(whole);
+    int status = 0;
+    if (request->run > runs.count)
+        status = cg_fail(EXIT_USAGE, "there is no run %zu: these reports hold %zu", request->run,
+                         runs.count);
+    else if (request->format.json)
+        cg_show_json(&runs);
+    else
+        cg_show_text(&runs, request->run ? request->run - 1 : 0, unread, request->format.colour);
+    cg_free_runs(&runs);
+    return status;
+}
+
+static int show_merge(const struct request *request, size_t unread)
+{
+    struct cg_members whole = {CG_NEW(const struct cg_digest *, request->sources.count), 0};
+    struct request lone = {.format = request->format, .sources.count = 1};
+    int status = 0;
+    for (size_t i = 0; i < request->sources.count; i++) {
+        if (request->digests[i]) {
+            whole.list[whole.count++] = request->digests[i];
+            lone.sources.list = &request->sources.list[i];
+        }
+    }
+    /* Among damaged ones, a single report still prints in full, if it can be read twice. */
+    if (whole.count == 1 && !request->run && !request->format.json && lone.sources.list->regular)
+        cg_read_sources(&lone.sources, true, visit, &lone);
+    else if (whole.count > request->format.json)
+        status = show_runs(request, whole, unread);
+    free(whole.list);
+    return status;
+}
+
+static int show(struct request *request)
+{
+    size_t count = request->sources.count;
+    if ((count > 1 && !request->all) || request->run)
+        request->digests = CG_NEW(struct cg_digest *, count);
+    cg_read_sources(&request->sources, prints_each(request), visit, request);
+    fflush(stdout);
+    size_t unread = name_unread(request);
+    int status = request->digests ? show_merge(request, unread) : 0;
+    for (size_t i = 0; request->digests && i < count; i++)
+        cg_free_digest(request->digests[i]);
+    free(request->digests);
+    status = status ? status : cg_finish_output();
+    return unread ? EXIT_UNREADABLE : status;
+}
+
+static bool read_run(struct request *request, const char *number)
+{
+    if (number && !number[strspn(number, "0123456789")])
+        request->run = strtoul(number, NULL, 10);
+    return request->run;
+}
+
+static int serve(struct request *request, char **arguments)
+{
     for (bool flags = true; *arguments; arguments++) {
         if (!flags || **arguments != '-') {
-            paths[count++] = *arguments;
+            cg_add_sources(&request->sources, *arguments);
         } else if (cg_equal(*arguments, "--json")) {
-            format = (struct cg_format){.json = true};
+            request->format = (struct cg_format){.json = true};
+        } else if (cg_equal(*arguments, "--all")) {
+            request->all = true;
+        } else if (cg_name_fits("--run --run=*", *arguments)) {
+            const char *sign = strchr(*arguments, '=');
+            if (!read_run(request, sign ? sign + 1 : *++arguments))
+                return cg_fail(EXIT_USAGE, "--run takes a run's number: 1 is the newest");
         } else if (cg_name_fits("--help -h", *arguments)) {
             cg_print_help();
             return cg_finish_output();
         } else if (cg_equal(*arguments, "--")) {
             flags = false;
         } else {
-            return cg_fail(EXIT_USAGE, "unknown flag '%s': report takes only --json", *arguments);
+            return cg_fail(EXIT_USAGE, "unknown flag '%s': report takes --json, --all and --run N",
+                           *arguments);
         }
     }
-    if (!count)
+    if (request->run && (request->all || request->format.json))
+        return cg_fail(EXIT_USAGE, "--run goes with neither --all nor --json: they give every run");
+    if (!request->sources.count)
         return cg_fail(EXIT_USAGE,
                        "no report given: expected a file, or the folder of CUDNNGUARD_REPORT_DIR");
-    bool whole = true;
-    for (size_t i = 0; i < count; i++) {
-        struct stat status;
-        bool folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
-        whole &= (folder ? show_folder : show_file)(paths[i], format);
-    }
-    int status = cg_finish_output();
-    return whole ? status : EXIT_UNREADABLE;
+    return show(request);
+}
+
+int cg_command_report(char **arguments)
+{
+    struct request request = {.format.colour = cg_wants_colour(STDOUT_FILENO)};
+    int status = serve(&request, arguments);
+    cg_free_sources(&request.sources);
+    return status;
 }
 
 #else

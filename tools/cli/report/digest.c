@@ -1,0 +1,237 @@
+#include "digest.h"
+
+#include "diagnose/exception.h"
+#include "heap.h"
+#include "support/version.h"
+
+#include <ctype.h>
+
+static bool is_in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+static bool is_version(const char *start, const char *number, size_t length)
+{
+    static const char *const leads[] = {"CUDA ", "cuDNN ", "PTX ", "version ", "up to "};
+    for (size_t i = 0; i < CG_COUNT(leads); i++)
+        if ((size_t)(number - start) >= strlen(leads[i]) &&
+            cg_starts(number - strlen(leads[i]), leads[i]))
+            return true;
+    return memchr(number, '.', length) != memrchr(number, '.', length);
+}
+
+/* The length of what belongs to one process at this place: a path, an address, or a number with
+ * its unit. A version, or the digits of a name such as sm_86, is part of the finding. */
+static size_t own_length(const char *start, const char *at)
+{
+    static const char *const units[] = {" bytes", " byte", " KiB", " MiB", " GiB", " TiB"};
+    char before = at > start ? at[-1] : ' ';
+    if (*at == '/' && strchr(" ('\"=", before))
+        return strcspn(at, " )'\"");
+    if (is_in_word(before) || before == '.' || !isdigit((unsigned char)at[*at == '-']))
+        return 0;
+    if (cg_starts(at, "0x"))
+        return 2 + strspn(at + 2, "0123456789abcdef");
+    size_t length = 1 + strspn(at + 1, "0123456789.");
+    if (is_version(start, at, length))
+        return 0;
+    for (size_t i = 0; i < CG_COUNT(units); i++)
+        if (cg_starts(at + length, units[i]))
+            return length + strlen(units[i]);
+    return length;
+}
+
+static uint64_t mix_wording(uint64_t hash, const char *text)
+{
+    for (const char *at = text; *at;) {
+        size_t own = own_length(text, at);
+        hash = cg_mix(hash, own ? 0x100 : (unsigned char)*at);
+        at += own ? own : 1;
+    }
+    return hash;
+}
+
+static uint64_t key_of(const struct cg_report *report, const struct cg_case *it)
+{
+    const struct cg_finding *finding = &report->finding;
+    uint64_t key = mix_wording(cg_mix(finding->code + 1, finding->severity), finding->summary);
+    /* These have no cause to tell them apart by, so where they happened has to. */
+    if (finding->code != CG_HANG && finding->code != CG_NO_CUDA_FAILURE)
+        return key;
+    const struct cg_function *function = it->facts.failure.function;
+    key = mix_wording(key, function ? function->name : "");
+    return cg_mix(mix_wording(key, cg_base_name(report->line.file)), (uint64_t)report->line.number);
+}
+
+static bool has_ending(const struct cg_case *it)
+{
+    return it->facts.ending.exit_status || it->facts.ending.signal;
+}
+
+/* gloo raises a plain RuntimeError when a peer goes away, so the line of source has to tell. */
+static bool ended_in_exchange(const struct cg_facts *facts)
+{
+    static const char *const exchanges[] = {"all_reduce(",        "all_gather",  "all_to_all",
+                                            "reduce_scatter",     "barrier(",    "broadcast_object",
+                                            "dist.broadcast(",    "dist.gather", "dist.scatter",
+                                            "dist.reduce(",       "dist.send(",  "dist.recv(",
+                                            "init_process_group("};
+    for (size_t i = 0; i < CG_COUNT(exchanges); i++)
+        if (strstr(facts->ending.line.source, exchanges[i]) &&
+            cg_equal(facts->ending.exception_type, "RuntimeError"))
+            return true;
+    return cg_name_fits("*DistBackendError *DistNetworkError *DistStoreError",
+                        facts->ending.exception_type) ||
+           cg_starts(facts->failure.reported, "NCCL");
+}
+
+/* A fault of the machine is still there, whatever the program does next. */
+static bool went_on(const struct cg_loaded *report, size_t index)
+{
+    if (has_ending(report->cases[index]) || report->cases[index]->report.finding.of_machine)
+        return false;
+    for (size_t i = index + 1; i < report->count; i++) {
+        const struct cg_finding *later = &report->cases[i]->report.finding;
+        if (later->code != CG_HANG &&
+            (has_ending(report->cases[i]) || (later->of_machine && later->severity == CG_ERROR)))
+            return true;
+    }
+    return false;
+}
+
+static enum cg_standing standing_of(const struct cg_loaded *report, size_t index)
+{
+    const struct cg_case *it = report->cases[index];
+    if (it->report.finding.code == CG_HANG)
+        return CG_HUNG;
+    if (it->report.finding.severity == CG_ERROR)
+        return went_on(report, index) ? CG_SURVIVED : CG_FAILED;
+    if (!has_ending(it))
+        return CG_REMARK;
+    if (cg_name_fits("*ChildFailedError *ProcessRaisedException *ProcessExitedException",
+                     it->facts.ending.exception_type))
+        return CG_LAUNCHER;
+    if (ended_in_exchange(&it->facts))
+        return CG_CUT_OFF;
+    return cg_is_own_fault(&it->facts.ending) || *it->facts.failure.reported ? CG_FAILED : CG_ENDED;
+}
+
+static char *place_of(const struct cg_report *report)
+{
+    char place[2 * CG_PATH];
+    const struct cg_python_line *line = &report->line;
+    if (*line->file)
+        CG_FORMAT(place, "%s:%d%s%s", cg_base_name(line->file), line->number,
+                  *line->source ? ": " : "", line->source);
+    else
+        cg_copy_part(place, sizeof place, report->call, strcspn(report->call, " "));
+    return cg_keep(place);
+}
+
+static void note_traits(struct cg_digest *digest, const struct cg_case *it)
+{
+    const struct cg_driver *driver = &it->facts.driver;
+    const struct cg_device *device = &it->facts.device;
+    char traits[CG_TRAITS][sizeof *digest->traits] = {{0}};
+    CG_COPY(traits[CG_TRAIT_DRIVER], it->report.finding.code == CG_DRIVER_MISSING ? "none"
+                                     : driver->file.stub                          ? "a stub"
+                                                         : driver->release);
+    if (driver->cuda && !driver->file.stub)
+        CG_FORMAT(traits[CG_TRAIT_CUDA], "for CUDA %s", CG_CUDA_TEXT(driver->cuda));
+    if (device->arch)
+        CG_FORMAT(traits[CG_TRAIT_GPU], "%s, sm_%d", device->name, device->arch);
+    if (it->facts.cudnn.version)
+        CG_COPY(traits[CG_TRAIT_CUDNN], CG_CUDNN_TEXT(it->facts.cudnn.version));
+    for (size_t i = 0; i < CG_TRAITS; i++)
+        if (!*digest->traits[i])
+            CG_COPY(digest->traits[i], traits[i]);
+}
+
+/* Returns false if the process has that finding already. */
+static bool add_sighting(struct cg_digest *digest, const struct cg_report *report,
+                         const struct cg_case *it, enum cg_standing standing)
+{
+    struct cg_sighting sighting = {.from = digest,
+                                   .key = key_of(report, it),
+                                   .standing = standing,
+                                   .fatal = has_ending(it),
+                                   .time = (double)report->stamp.time.tv_sec +
+                                           (double)report->stamp.time.tv_nsec * 1e-9,
+                                   .code = report->finding.code,
+                                   .severity = report->finding.severity};
+    digest->last = sighting.time > digest->last ? sighting.time : digest->last;
+    struct cg_sighting *slot = digest->sightings;
+    while (slot < digest->sightings + digest->count && slot->key != sighting.key)
+        slot++;
+    if (slot == digest->sightings + digest->count)
+        digest->count++;
+    else if (slot->standing <= standing && slot->fatal >= sighting.fatal)
+        return false;
+    free(slot->summary);
+    free(slot->place);
+    *slot = sighting;
+    slot->summary = cg_keep(report->finding.summary);
+    slot->place = place_of(report);
+    return true;
+}
+
+static void keep_text(struct cg_digest *digest, const struct cg_case *it, bool colour)
+{
+    char storage[CG_LONGEST_REPORT];
+    struct cg_buffer text = CG_FIXED(storage);
+    cg_add_report(&text, &it->report, (struct cg_format){.colour = colour});
+    uint64_t key = key_of(&it->report, it);
+    for (size_t i = 0; i < digest->count; i++)
+        if (digest->sightings[i].key == key)
+            digest->sightings[i].text = cg_keep(storage);
+}
+
+struct cg_digest *cg_new_digest(const struct cg_loaded *report, const char *path, bool colour)
+{
+    struct cg_digest *digest = CG_NEW(struct cg_digest, 0);
+    *digest = (struct cg_digest){.path = path,
+                                 .origin = report->origin,
+                                 .started = (double)report->origin.started_us * 1e-6,
+                                 .sightings = CG_NEW(struct cg_sighting, 2 * report->count)};
+    const struct cg_case *weightiest = NULL;
+    enum cg_standing best = CG_LAUNCHER;
+    for (size_t i = 0; i < report->count; i++) {
+        const struct cg_case *it = report->cases[i];
+        enum cg_standing standing = standing_of(report, i);
+        if (add_sighting(digest, &it->report, it, standing) &&
+            (!weightiest || standing < best ||
+             key_of(&it->report, it) == key_of(&weightiest->report, weightiest))) {
+            weightiest = it;
+            best = standing;
+        }
+        if (cg_has_new_aside(report->cases, i)) {
+            struct cg_report aside;
+            cg_report_aside(&aside, it);
+            add_sighting(digest, &aside, it, CG_REMARK);
+        }
+        note_traits(digest, it);
+        digest->ended |= has_ending(it);
+        /* Under srun, torchrun itself has a rank, which counts hosts. */
+        if (standing == CG_LAUNCHER)
+            digest->origin.rank = -1;
+    }
+    if (weightiest)
+        keep_text(digest, weightiest, colour);
+    if (digest->origin.world_size <= digest->origin.rank)
+        digest->origin.world_size = 0;
+    return digest;
+}
+
+void cg_free_digest(struct cg_digest *digest)
+{
+    if (!digest)
+        return;
+    for (size_t i = 0; i < digest->count; i++) {
+        free(digest->sightings[i].summary);
+        free(digest->sightings[i].place);
+        free(digest->sightings[i].text);
+    }
+    free(digest->sightings);
+    free(digest);
+}

@@ -1,0 +1,46 @@
+/* The little that the merge keeps of one report. */
+#pragma once
+
+#include "load.h"
+
+/* How much a finding can explain of a job's failure, from most to least. */
+enum cg_standing {
+    CG_FAILED, /* An error, or an exception that is the process's own. */
+    CG_ENDED,  /* The process ended badly, and nothing says whose fault that is. */
+    CG_HUNG,
+    CG_CUT_OFF,  /* It ended in an exchange with other ranks. */
+    CG_SURVIVED, /* An error that the program went on after. */
+    CG_REMARK,
+    CG_LAUNCHER, /* The launcher passed on that a rank had failed. */
+};
+
+/* What should be the same on every host of a job. */
+enum cg_trait { CG_TRAIT_DRIVER, CG_TRAIT_CUDA, CG_TRAIT_GPU, CG_TRAIT_CUDNN, CG_TRAITS };
+
+/* One finding of one process. */
+struct cg_sighting {
+    const struct cg_digest *from;
+    uint64_t key; /* Equal for findings that differ only in a process's own numbers and paths. */
+    enum cg_standing standing;
+    bool fatal; /* The process ended over it. */
+    double time;
+    enum cg_code code;
+    enum cg_severity severity;
+    char *summary;
+    char *place; /* The Python line, or else the call; may be empty. */
+    char *text;  /* The whole finding. Only a process's weightiest has it. */
+};
+
+struct cg_digest {
+    const char *path;
+    struct cg_origin origin;
+    double started, last; /* In seconds; `last` is the time of its last finding. */
+    bool ended;
+    char traits[CG_TRAITS][80]; /* Empty where the report does not say. */
+    struct cg_sighting *sightings;
+    size_t count;
+};
+
+/* `path` must outlive it. */
+struct cg_digest *cg_new_digest(const struct cg_loaded *report, const char *path, bool colour);
+void cg_free_digest(struct cg_digest *digest);

@@ -1,0 +1,141 @@
+#include "files.h"
+
+#include "heap.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#define MOST_THREADS 8
+#define FILES_FOR_A_THREAD 32
+
+static void add(struct cg_sources *sources, struct cg_source source)
+{
+    if (sources->count == sources->capacity) {
+        sources->capacity = 2 * sources->capacity + 16;
+        sources->list = cg_need(realloc(sources->list, sources->capacity * sizeof source));
+    }
+    sources->list[sources->count++] = source;
+}
+
+static int is_report_name(const struct dirent *entry)
+{
+    return fnmatch("*.json", entry->d_name, FNM_PERIOD) == 0;
+}
+
+static void add_folder(struct cg_sources *sources, const char *folder)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(folder, &entries, is_report_name, versionsort);
+    if (count <= 0) {
+        char *problem = cg_keep(count ? strerror(errno) : "it holds no report (*.json)");
+        add(sources, (struct cg_source){.path = cg_keep(folder), .problem = problem});
+    }
+    for (int i = 0; i < count; i++) {
+        size_t size = strlen(folder) + strlen(entries[i]->d_name) + sizeof "/";
+        char *path = CG_NEW(char, size);
+        cg_format(path, size, "%s/%s", folder, entries[i]->d_name);
+        add(sources, (struct cg_source){.path = path, .listed = true});
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+void cg_add_sources(struct cg_sources *sources, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        add_folder(sources, path);
+    else
+        add(sources, (struct cg_source){.path = cg_keep(path)});
+}
+
+void cg_free_sources(struct cg_sources *sources)
+{
+    for (size_t i = 0; i < sources->count; i++) {
+        free(sources->list[i].path);
+        free(sources->list[i].problem);
+    }
+    free(sources->list);
+}
+
+struct reading {
+    struct cg_sources *sources;
+    bool in_order;
+    void (*visit)(size_t index, const struct cg_loaded *report, void *context);
+    void *context;
+    atomic_size_t next;
+    size_t turn;
+    pthread_mutex_t lock;
+    pthread_cond_t turned;
+};
+
+static bool load(struct cg_source *source, struct cg_loaded *report)
+{
+    struct stat status;
+    if (source->problem)
+        return false;
+    bool found = stat(source->path, &status) == 0;
+    source->regular = found && S_ISREG(status.st_mode);
+    if (source->listed && found && !source->regular)
+        source->problem = cg_keep("it is no report: it is not a regular file");
+    else if (!cg_load_report(report, source->path))
+        source->problem = cg_keep(report->problem);
+    return !source->problem;
+}
+
+static void *work(void *argument)
+{
+    struct reading *it = argument;
+    for (size_t index; (index = it->next++) < it->sources->count;) {
+        struct cg_loaded report = {0};
+        bool whole = load(&it->sources->list[index], &report);
+        if (it->in_order) {
+            pthread_mutex_lock(&it->lock);
+            while (it->turn != index)
+                pthread_cond_wait(&it->turned, &it->lock);
+        }
+        if (whole)
+            it->visit(index, &report, it->context);
+        if (it->in_order) {
+            it->turn++;
+            pthread_cond_broadcast(&it->turned);
+            pthread_mutex_unlock(&it->lock);
+        }
+        cg_unload_report(&report);
+    }
+    return NULL;
+}
+
+static size_t threads_for(size_t files)
+{
+    cpu_set_t allowed;
+    size_t most = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed)
+                                                                      : MOST_THREADS;
+    size_t wanted = files / FILES_FOR_A_THREAD;
+    most = most < MOST_THREADS ? most : MOST_THREADS;
+    return wanted < most ? wanted : most;
+}
+
+void cg_read_sources(struct cg_sources *sources, bool in_order,
+                     void (*visit)(size_t index, const struct cg_loaded *report, void *context),
+                     void *context)
+{
+    struct reading reading = {.sources = sources,
+                              .in_order = in_order,
+                              .visit = visit,
+                              .context = context,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .turned = PTHREAD_COND_INITIALIZER};
+    pthread_t others[MOST_THREADS];
+    size_t started = 0, wanted = threads_for(sources->count);
+    while (started + 1 < wanted && pthread_create(&others[started], NULL, work, &reading) == 0)
+        started++;
+    work(&reading);
+    while (started)
+        pthread_join(others[--started], NULL);
+}

@@ -1,0 +1,26 @@
+/* The files that the command was given, and reading them on every core. */
+#pragma once
+
+#include "load.h"
+
+struct cg_source {
+    char *path;
+    char *problem; /* Why it cannot be read; NULL while nothing is known against it. */
+    bool listed;   /* It was found in a folder, where anyone may have put it. */
+    bool regular;  /* Known once it has been read. */
+};
+
+struct cg_sources {
+    struct cg_source *list;
+    size_t count, capacity;
+};
+
+/* Adds a file, or each report of a folder. */
+void cg_add_sources(struct cg_sources *sources, const char *path);
+void cg_free_sources(struct cg_sources *sources);
+
+/* Calls `visit` for each whole report, and gives the others a `problem`. The calls come from
+ * several threads at once, unless they are to be `in_order`. */
+void cg_read_sources(struct cg_sources *sources, bool in_order,
+                     void (*visit)(size_t index, const struct cg_loaded *report, void *context),
+                     void *context);

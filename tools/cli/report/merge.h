@@ -1,0 +1,85 @@
+/* Many reports as one account. docs/ranks.md gives the rules. */
+#pragma once
+
+#include "digest.h"
+
+#define CG_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Some processes. */
+struct cg_members {
+    const struct cg_digest **list;
+    size_t count;
+};
+
+/* Each appends a comma-separated list of at most `most` items, and returns how many ranks or hosts
+ * there are; `shown` says how many of them are in the list. */
+struct cg_tally {
+    size_t count, shown;
+};
+struct cg_tally cg_add_ranks(struct cg_buffer *out, struct cg_members members, size_t most);
+/* Those below the world size, or else below the highest, that have no member. */
+struct cg_tally cg_add_absent_ranks(struct cg_buffer *out, struct cg_members members, size_t most);
+struct cg_tally cg_add_hosts(struct cg_buffer *out, struct cg_members members, size_t most,
+                             void (*add)(struct cg_buffer *out, const char *host));
+size_t cg_count_hosts(struct cg_members members);
+size_t cg_count_rankless(struct cg_members members);
+
+/* One run of one job. The processes that belong to none make up a last one. */
+struct cg_run {
+    struct cg_members members;
+    bool ranked;
+    int world_size, restart;
+    double started, last;
+};
+
+/* Newest first. */
+struct cg_runs {
+    struct cg_run *list;
+    size_t count;
+    const struct cg_digest **members;
+};
+
+struct cg_runs cg_find_runs(struct cg_members all);
+void cg_free_runs(struct cg_runs *runs);
+
+/* The processes that have one finding. */
+struct cg_group {
+    struct cg_members members;
+    const struct cg_sighting *first;
+    enum cg_standing standing;
+    bool varies;     /* Not all have the first one's numbers, paths and place. */
+    double position; /* The time that it is ordered by. */
+};
+
+/* The one to look at comes first. */
+struct cg_groups {
+    struct cg_group *list;
+    size_t count;
+    const struct cg_digest **members;
+};
+
+struct cg_groups cg_find_groups(const struct cg_run *run);
+void cg_free_groups(struct cg_groups *groups);
+
+/* The processes that have one driver, GPU or cuDNN. */
+struct cg_variant {
+    struct cg_members members;
+    const char *value;
+    size_t hosts;
+};
+
+/* Rarest first. None, unless there are several. */
+struct cg_variants {
+    struct cg_variant *list;
+    size_t count;
+    const struct cg_digest **members;
+};
+
+struct cg_variants cg_find_variants(const struct cg_run *run, enum cg_trait trait);
+void cg_free_variants(struct cg_variants *variants);
+
+/* One run on a screen, with a few words on the others. `unread` counts the files that were skipped.
+ */
+void cg_show_text(const struct cg_runs *runs, size_t chosen, size_t unread, bool colour);
+/* One line for each run, with nothing left out. */
+void cg_show_json(const struct cg_runs *runs);

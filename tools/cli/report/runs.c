@@ -1,0 +1,146 @@
+/* Tells apart the jobs, and the runs of one job, that have shared a folder. */
+#include "heap.h"
+#include "merge.h"
+
+/* Longer than a job's ranks take to start, once one of them has come far enough to fail. */
+#define LONGEST_START_SECONDS 600
+
+struct entry {
+    const struct cg_digest *digest;
+    double launched; /* When the first process of its launch started. */
+    size_t run;
+};
+
+static int compare_jobs(const struct entry *a, const struct entry *b)
+{
+    const struct cg_origin *x = &a->digest->origin, *y = &b->digest->origin;
+    int order = CG_ORDER(x->rank < 0, y->rank < 0);
+    order = order ? order : CG_ORDER(x->world_size, y->world_size);
+    return order ? order : strcmp(x->job, y->job);
+}
+
+static int compare_launches(const struct entry *a, const struct entry *b)
+{
+    int order = compare_jobs(a, b);
+    return order ? order : strcmp(a->digest->origin.launch, b->digest->origin.launch);
+}
+
+static int by_launch(const void *a, const void *b)
+{
+    const struct entry *x = a, *y = b;
+    int order = compare_launches(x, y);
+    return order ? order : CG_ORDER(x->launched, y->launched);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    const struct entry *x = a, *y = b;
+    int order = compare_jobs(x, y);
+    order = order ? order : CG_ORDER(x->launched, y->launched);
+    return order ? order : compare_launches(x, y);
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    const struct cg_run *x = a, *y = b;
+    int order = CG_ORDER(y->ranked, x->ranked);
+    order = order ? order : CG_ORDER(y->started, x->started);
+    return order ? order : CG_ORDER(y->last, x->last);
+}
+
+static bool is_launched_with(const struct entry *a, const struct entry *b)
+{
+    return *a->digest->origin.launch && compare_launches(a, b) == 0;
+}
+
+/* `run` holds the entries just before this one. Starting late proves nothing by itself: one rank
+ * can fail before another's host is up. */
+static bool begins_run(const struct entry *entry, const struct cg_run *run)
+{
+    if (compare_jobs(entry - 1, entry) != 0)
+        return true;
+    if (is_launched_with(entry - 1, entry) || entry->launched <= run->last)
+        return false;
+    if (*entry->digest->origin.launch || entry->launched > run->last + LONGEST_START_SECONDS)
+        return true;
+    for (const struct entry *it = entry - run->members.count; it < entry; it++)
+        if (it->digest->origin.rank == entry->digest->origin.rank && it->digest->ended)
+            return true;
+    return false;
+}
+
+static void join(struct cg_run *run, const struct cg_digest *digest)
+{
+    const struct cg_origin *origin = &digest->origin;
+    if (!run->members.count++)
+        *run = (struct cg_run){.members.count = 1,
+                               .ranked = origin->rank >= 0,
+                               .world_size = origin->rank >= 0 ? origin->world_size : 0,
+                               .started = digest->started};
+    /* A launcher outlives its restarts, so its times say nothing of one of them. */
+    if (run->ranked && origin->rank < 0)
+        return;
+    run->restart = origin->restart > run->restart ? origin->restart : run->restart;
+    run->started = digest->started < run->started ? digest->started : run->started;
+    run->last = digest->last > run->last ? digest->last : run->last;
+}
+
+/* The newest of the first `count` runs that this process was alive in; else `count`. */
+static size_t run_around(const struct cg_run *runs, size_t count, const struct cg_digest *digest)
+{
+    size_t found = count;
+    for (size_t i = 0; i < count; i++)
+        if (digest->started <= runs[i].last && digest->last >= runs[i].started &&
+            (found == count || runs[i].started > runs[found].started))
+            found = i;
+    return found;
+}
+
+static void assign(struct cg_runs *runs, struct entry *entries, size_t count)
+{
+    size_t i = 0;
+    for (; i < count && entries[i].digest->origin.rank >= 0; i++) {
+        runs->count += !i || begins_run(&entries[i], &runs->list[runs->count - 1]);
+        entries[i].run = runs->count - 1;
+        join(&runs->list[entries[i].run], entries[i].digest);
+    }
+    for (; i < count; i++) {
+        entries[i].run = run_around(runs->list, runs->count, entries[i].digest);
+        join(&runs->list[entries[i].run], entries[i].digest);
+    }
+    runs->count += runs->list[runs->count].members.count > 0;
+}
+
+struct cg_runs cg_find_runs(struct cg_members all)
+{
+    struct cg_runs runs = {.list = CG_NEW(struct cg_run, all.count),
+                           .members = CG_NEW(const struct cg_digest *, all.count)};
+    struct entry *entries = CG_NEW(struct entry, all.count);
+    for (size_t i = 0; i < all.count; i++)
+        entries[i] = (struct entry){.digest = all.list[i], .launched = all.list[i]->started};
+    qsort(entries, all.count, sizeof *entries, by_launch);
+    for (size_t i = 1; i < all.count; i++)
+        if (is_launched_with(&entries[i - 1], &entries[i]))
+            entries[i].launched = entries[i - 1].launched;
+    qsort(entries, all.count, sizeof *entries, by_start);
+    assign(&runs, entries, all.count);
+
+    for (size_t i = 0, used = 0; i < runs.count; i++) {
+        size_t count = runs.list[i].members.count;
+        runs.list[i].members = (struct cg_members){runs.members + used, 0};
+        used += count;
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        struct cg_members *members = &runs.list[entries[i].run].members;
+        members->list[members->count++] = entries[i].digest;
+    }
+    free(entries);
+    qsort(runs.list, runs.count, sizeof *runs.list, newest_first);
+    return runs;
+}
+
+void cg_free_runs(struct cg_runs *runs)
+{
+    free(runs->list);
+    free(runs->members);
+}

@@ -1,0 +1,290 @@
+/* The merge on one screen. */
+#include "heap.h"
+#include "merge.h"
+#include "report/escape.h"
+
+#define SCREEN_LINES 40
+#define FINDING_LINES 20
+#define MOST_RANGES 6
+#define MOST_HOSTS 3
+#define MOST_VARIANTS 2 /* Beside the usual one. */
+#define MOST_OTHER_RUNS 2
+#define LINES_FOR_A_GROUP 3
+#define LINES_AROUND_GROUPS 3 /* Two blank ones, and the count of those left out. */
+
+/* What is said of a group that leads, and of one that came after the leader. */
+static const struct {
+    const char *leading, *following;
+} wording[] = {
+    [CG_FAILED] = {"first failure", NULL},
+    [CG_ENDED] = {"first failure", "may only have followed"},
+    [CG_HUNG] = {"hung, perhaps waiting for another rank", "may only be waiting"},
+    [CG_CUT_OFF] = {"ended in an exchange, so the cause is likely in another rank or the network",
+                    "ended in an exchange with other ranks, so likely only followed"},
+    [CG_SURVIVED] = {"the program went on after this", "the program went on after this"},
+    [CG_REMARK] = {"no failure, but a note", NULL},
+    [CG_LAUNCHER] = {"the launcher, after one of its ranks failed", "the launcher"},
+};
+
+static const char *const trait_names[] = {[CG_TRAIT_DRIVER] = "the driver",
+                                          [CG_TRAIT_CUDA] = "the driver",
+                                          [CG_TRAIT_GPU] = "the GPU",
+                                          [CG_TRAIT_CUDNN] = "cuDNN"};
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void add_shown(struct cg_buffer *out, const char *text)
+{
+    cg_add_printable(out, text, strlen(text));
+}
+
+static size_t count_lines(const char *text)
+{
+    size_t lines = 0;
+    for (; (text = strchr(text, '\n')); text++)
+        lines++;
+    return lines;
+}
+
+/* "rank 3", "ranks 0-2,4-7" or "ranks 0,2,4 and 61 more". Returns how many there are. */
+static size_t add_rank_words(struct cg_buffer *out, struct cg_members members,
+                             struct cg_tally (*list)(struct cg_buffer *, struct cg_members, size_t))
+{
+    char storage[MOST_RANGES * 24];
+    struct cg_buffer ranges = CG_FIXED(storage);
+    struct cg_tally tally = list(&ranges, members, MOST_RANGES);
+    if (tally.count)
+        cg_addf(out, "rank%s %s", plural(tally.count), storage);
+    if (tally.count > tally.shown)
+        cg_addf(out, " and %zu more", tally.count - tally.shown);
+    return tally.count;
+}
+
+static void add_host_words(struct cg_buffer *out, struct cg_members members)
+{
+    size_t hosts = cg_count_hosts(members);
+    if (hosts > MOST_HOSTS)
+        cg_addf(out, "%zu hosts", hosts);
+    else
+        cg_add_hosts(out, members, MOST_HOSTS, add_shown);
+}
+
+static void add_members(struct cg_buffer *out, struct cg_members members)
+{
+    size_t ranks = add_rank_words(out, members, cg_add_ranks), others = cg_count_rankless(members);
+    if (members.count - others > ranks)
+        cg_addf(out, " (%zu processes)", members.count - others);
+    if (ranks && others)
+        cg_addf(out, " and %zu process%s with no rank", others, others == 1 ? "" : "es");
+    else if (others > 1)
+        cg_addf(out, "%zu processes", others);
+    else if (others)
+        cg_addf(out, "process %d", members.list[0]->origin.process);
+    cg_add(out, " on ");
+    add_host_words(out, members);
+}
+
+static void add_title(struct cg_buffer *out, const struct cg_run *run)
+{
+    struct tm parts;
+    char date[64];
+    cg_addf(out, "%zu report%s from ", run->members.count, plural(run->members.count));
+    if (run->world_size)
+        cg_addf(out, "a job of %d rank%s", run->world_size, plural((size_t)run->world_size));
+    else
+        cg_add(out, run->ranked ? "a job of unknown size" : "outside any known job");
+    if (run->ranked && run->started > 0 && gmtime_r(&(time_t){(time_t)run->started}, &parts) &&
+        strftime(date, sizeof date, "%F %T", &parts))
+        cg_addf(out, ", started %s UTC", date);
+    if (run->restart)
+        cg_addf(out, " (restart %d)", run->restart);
+    cg_add(out, "\n");
+}
+
+static void add_headline(struct cg_buffer *out, const struct cg_sighting *sighting, bool colour)
+{
+    struct cg_finding finding = {.code = sighting->code, .severity = sighting->severity};
+    CG_COPY(finding.summary, sighting->summary);
+    cg_add_headline(out, &finding, (struct cg_format){.colour = colour});
+}
+
+static void add_row(struct cg_buffer *out, const char *label, const char *text)
+{
+    if (!*text)
+        return;
+    cg_addf(out, "  %-9s ", label);
+    add_shown(out, text);
+    cg_add(out, "\n");
+}
+
+/* Keeps the first `most` lines under each label of a finding. */
+static void add_trimmed(struct cg_buffer *out, const char *text, size_t most)
+{
+    for (size_t under_label = 0; *text;) {
+        size_t length = strcspn(text, "\n");
+        length += text[length] == '\n';
+        under_label = cg_starts(text, "   ") ? under_label + 1 : 1;
+        if (under_label <= most) {
+            cg_add_part(out, text, length);
+        } else if (under_label == most + 1) {
+            out->length--;
+            cg_add(out, " ...\n");
+        }
+        text += length;
+    }
+}
+
+static void add_shortened(struct cg_buffer *out, const char *text)
+{
+    size_t start = out->length, most = FINDING_LINES;
+    do {
+        out->length = start;
+        add_trimmed(out, text, most);
+    } while (--most && count_lines(out->data + start) > FINDING_LINES);
+}
+
+static void add_leader(struct cg_buffer *out, const struct cg_group *group, bool colour)
+{
+    const struct cg_sighting *first = group->first;
+    cg_add(out, "\n");
+    add_members(out, group->members);
+    cg_addf(out, ": %s", wording[group->standing].leading);
+    if (group->members.count > 1)
+        cg_addf(out, "; the earliest is shown%s", group->varies ? ", and details vary" : "");
+    cg_add(out, "\n");
+    if (first->text) {
+        add_shortened(out, first->text);
+    } else {
+        add_headline(out, first, colour);
+        add_row(out, "at", first->place);
+    }
+    add_row(out, "saved in", first->from->path);
+}
+
+static void add_delay(struct cg_buffer *out, double seconds)
+{
+    static const struct {
+        double least, size;
+        const char *name;
+    } units[] = {{2 * 86400, 86400, "days"},
+                 {7200, 3600, "h"},
+                 {120, 60, "min"},
+                 {0.1, 1, "s"},
+                 {0, 0.001, "ms"}};
+    double length = seconds < 0 ? -seconds : seconds;
+    size_t i = 0;
+    while (i + 1 < CG_COUNT(units) && length < units[i].least)
+        i++;
+    cg_addf(out, ": %.1f %s %s", length / units[i].size, units[i].name,
+            seconds < 0 ? "earlier" : "later");
+}
+
+static void add_follower(struct cg_buffer *out, const struct cg_group *group,
+                         const struct cg_group *leader, bool ranked, bool colour)
+{
+    double delay = group->first->time - leader->first->time;
+    bool claims_order = group->standing == CG_ENDED;
+    cg_add(out, group == leader + 1 ? "\n" : "");
+    add_members(out, group->members);
+    add_delay(out, delay);
+    if (wording[group->standing].following && (!claims_order || (ranked && delay > 0)))
+        cg_addf(out, "; %s", wording[group->standing].following);
+    cg_add(out, group->varies ? "; details vary\n" : "\n");
+    cg_add(out, "  ");
+    add_headline(out, group->first, colour);
+    add_row(out, "at", group->first->place);
+}
+
+static void add_absent(struct cg_buffer *out, const struct cg_run *run, size_t unread)
+{
+    if (!cg_add_absent_ranks(NULL, run->members, 0).count)
+        return;
+    cg_addf(out, "no %sreport from ", unread ? "readable " : "");
+    add_rank_words(out, run->members, cg_add_absent_ranks);
+    cg_add(out, ": such a rank may be healthy, or may have been killed\n");
+}
+
+/* Returns whether there is one. */
+static bool add_difference(struct cg_buffer *out, const struct cg_run *run, enum cg_trait trait)
+{
+    struct cg_variants variants = cg_find_variants(run, trait);
+    size_t count = variants.count;
+    for (size_t i = 0; i < count; i++) {
+        bool usual = i + 1 == count;
+        if (i == MOST_VARIANTS && !usual)
+            cg_addf(out, "; %zu other kind%s", count - i - 1, plural(count - i - 1));
+        if (i >= MOST_VARIANTS && !usual)
+            continue;
+        if (i == 0)
+            cg_addf(out, "%s differs: ", trait_names[trait]);
+        cg_add(out, i ? "; " : "");
+        add_shown(out, variants.list[i].value);
+        cg_add(out, " in ");
+        add_members(out, variants.list[i].members);
+        cg_add(out, usual ? "\n" : "");
+    }
+    cg_free_variants(&variants);
+    return count;
+}
+
+static void add_other_runs(struct cg_buffer *out, const struct cg_runs *runs, size_t chosen,
+                           bool colour)
+{
+    for (size_t i = 0, shown = 0; i < runs->count && shown < MOST_OTHER_RUNS; i++) {
+        if (i == chosen)
+            continue;
+        shown++;
+        cg_addf(out, "also here, for --run %zu: ", i + 1);
+        add_title(out, &runs->list[i]);
+        struct cg_groups groups = cg_find_groups(&runs->list[i]);
+        if (groups.count) {
+            cg_add(out, "  ");
+            add_members(out, groups.list->members);
+            cg_add(out, ": ");
+            add_headline(out, groups.list->first, colour);
+        }
+        cg_free_groups(&groups);
+    }
+}
+
+static void add_footer(struct cg_buffer *out, const struct cg_runs *runs, size_t chosen,
+                       size_t unread, bool colour)
+{
+    const struct cg_run *run = &runs->list[chosen];
+    add_absent(out, run, unread);
+    /* A driver's release says more than the CUDA that it supports, but not every report has it. */
+    if (!add_difference(out, run, CG_TRAIT_DRIVER))
+        add_difference(out, run, CG_TRAIT_CUDA);
+    add_difference(out, run, CG_TRAIT_GPU);
+    add_difference(out, run, CG_TRAIT_CUDNN);
+    add_other_runs(out, runs, chosen, colour);
+}
+
+void cg_show_text(const struct cg_runs *runs, size_t chosen, size_t unread, bool colour)
+{
+    static char body_storage[4 * CG_LONGEST_REPORT], footer_storage[CG_LONGEST_REPORT];
+    struct cg_buffer body = CG_FIXED(body_storage), footer = CG_FIXED(footer_storage);
+    const struct cg_run *run = &runs->list[chosen];
+    struct cg_groups groups = cg_find_groups(run);
+    add_footer(&footer, runs, chosen, unread, colour);
+    if (runs->count > 1)
+        cg_addf(&body, "run %zu of %zu%s: ", chosen + 1, runs->count,
+                chosen ? "" : ", the newest job");
+    add_title(&body, run);
+
+    size_t shown = 0, room = SCREEN_LINES - count_lines(footer.data) - LINES_AROUND_GROUPS;
+    if (groups.count)
+        add_leader(&body, &groups.list[shown++], colour);
+    else
+        cg_add(&body, "none of them has a finding\n");
+    while (shown < groups.count && count_lines(body.data) + LINES_FOR_A_GROUP <= room)
+        add_follower(&body, &groups.list[shown++], groups.list, run->ranked, colour);
+    if (shown < groups.count)
+        cg_addf(&body, "and %zu more finding%s: --json has every group, and --all every report\n",
+                groups.count - shown, plural(groups.count - shown));
+    printf("%s%s%s", body.data, footer.length ? "\n" : "", footer.data);
+    cg_free_groups(&groups);
+}
