@@ -18,7 +18,7 @@ def kept(name):
     return json.loads((KEPT / f"1-{name}.json").read_text())["facts"]["failures"][0]
 
 
-def changed(failure, **members):
+def changed(failure, /, **members):
     failure = copy.deepcopy(failure)
     for name, value in members.items():
         failure[name] = {**failure.get(name, {}), **value} if value else {}

@@ -26,7 +26,7 @@ static bool is_version(const char *start, const char *number, size_t length)
 static size_t own_length(const char *start, const char *at)
 {
     static const char *const units[] = {" bytes", " byte", " KiB", " MiB", " GiB", " TiB"};
-    char before = at > start ? at[-1] : ' ';
+    char before = *(at > start ? at - 1 : " ");
     if (*at == '/' && strchr(" ('\"=", before))
         return strcspn(at, " )'\"");
     if (is_in_word(before) || before == '.' || !isdigit((unsigned char)at[*at == '-']))

@@ -40,6 +40,11 @@ static int by_start(const void *a, const void *b)
     return order ? order : compare_launches(x, y);
 }
 
+static int by_run(const void *a, const void *b)
+{
+    return CG_ORDER(((const struct entry *)a)->run, ((const struct entry *)b)->run);
+}
+
 static int newest_first(const void *a, const void *b)
 {
     const struct cg_run *x = a, *y = b;
@@ -125,14 +130,11 @@ struct cg_runs cg_find_runs(struct cg_members all)
     qsort(entries, all.count, sizeof *entries, by_start);
     assign(&runs, entries, all.count);
 
-    for (size_t i = 0, used = 0; i < runs.count; i++) {
-        size_t count = runs.list[i].members.count;
-        runs.list[i].members = (struct cg_members){runs.members + used, 0};
-        used += count;
-    }
+    qsort(entries, all.count, sizeof *entries, by_run);
     for (size_t i = 0; i < all.count; i++) {
-        struct cg_members *members = &runs.list[entries[i].run].members;
-        members->list[members->count++] = entries[i].digest;
+        runs.members[i] = entries[i].digest;
+        if (!i || entries[i].run != entries[i - 1].run)
+            runs.list[entries[i].run].members.list = runs.members + i;
     }
     free(entries);
     qsort(runs.list, runs.count, sizeof *runs.list, newest_first);
