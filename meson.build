@@ -13,6 +13,8 @@ endif
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', language: 'c')
+# meson's default changes nothing on 64 bits, but <fts.h> refuses it before glibc 2.23.
+add_project_arguments('-U_FILE_OFFSET_BITS', language: 'c')
 
 # Both are part of libc from glibc 2.34 on.
 libc_parts = [cc.find_library('dl', required: false), dependency('threads')]
