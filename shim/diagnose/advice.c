@@ -4,7 +4,6 @@
 #include "support/version.h"
 
 #define MOST_LISTED 4
-#define KEEP_PATH "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 #define LINKS "$HOME/.local/lib/cuda-links"
 
 /* Source: the wheels' metadata. 9.10.2 is the last release for Maxwell, Pascal and Volta, so it
@@ -61,6 +60,14 @@ const char *cg_program_title(const struct cg_facts *facts)
     return *facts->install.framework ? facts->install.framework : "the program";
 }
 
+int cg_program_cuda(const struct cg_facts *facts)
+{
+    const struct cg_file *runtime = &facts->runtime;
+    if (runtime->version || !runtime->major)
+        return runtime->version ? runtime->version : facts->build.cuda;
+    return CG_VERSION(runtime->major, runtime->major == 10 ? 2 : 0, 0);
+}
+
 void cg_say_framework(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_install *install = &facts->install;
@@ -87,7 +94,7 @@ void cg_say_driver(const struct cg_facts *facts, struct cg_finding *finding)
 
 void cg_say_load_error(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    if (facts->failure.load.kind != CG_LOAD_UNRELATED)
+    if (facts->failure.load.kind != CG_LOAD_UNRELATED && *facts->failure.load.message)
         cg_say(&finding->evidence, "the loader says: %s", facts->failure.load.message);
 }
 
@@ -120,24 +127,39 @@ void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,
         cg_say(&finding->evidence, "no copy is in this environment or the system's usual folders");
 }
 
-struct word {
-    char text[CG_PATH + 64];
-};
-
-static struct word shell_word(const char *text, size_t length)
+struct cg_word_text cg_shell_word(const char *text, size_t length)
 {
-    struct word word;
+    struct cg_word_text word;
     struct cg_buffer buffer = CG_FIXED(word.text);
     cg_add_shell_word(&buffer, text, length);
     return word;
 }
-#define QUOTED(string) (shell_word(string, strlen(string)).text)
-#define QUOTED_FOLDER(path) (shell_word(path, (size_t)cg_folder_length(path)).text)
+
+struct cg_word_text cg_pip_command(const struct cg_facts *facts)
+{
+    struct cg_word_text command = {"python3 -m pip"};
+    const struct cg_install *install = &facts->install;
+    /* An environment of uv's has no pip. */
+    if (install->kind != CG_SYSTEM)
+        CG_FORMAT(command.text,
+                  cg_equal(install->installer, "uv") ? "UV_PYTHON=%s/bin/python3 uv pip"
+                                                     : "%s/bin/python3 -m pip",
+                  CG_QUOTED(install->prefix));
+    return command;
+}
+
+/* ONNX Runtime does not look into the wheels unless asked, and needs a library from each of five. */
+bool cg_can_preload(const struct cg_facts *facts, const char *copy)
+{
+    return cg_equal(facts->install.framework, "ONNX Runtime") &&
+           cg_parse_version(facts->install.framework_version, NULL) >= CG_VERSION(1, 21, 0) &&
+           strstr(copy, "-packages/nvidia/");
+}
 
 void cg_fix_by_path(struct cg_finding *finding, const char *purpose, const char *path)
 {
-    cg_say(&finding->fixes, "%s: export LD_LIBRARY_PATH=%s" KEEP_PATH, purpose,
-           QUOTED_FOLDER(path));
+    cg_say(&finding->fixes, "%s: export LD_LIBRARY_PATH=%s" CG_KEEP_PATH, purpose,
+           CG_QUOTED_FOLDER(path));
 }
 
 void cg_fix_by_link(struct cg_finding *finding, const char *path, const char *name)
@@ -145,14 +167,14 @@ void cg_fix_by_link(struct cg_finding *finding, const char *path, const char *na
     /* The real folder goes on the path too: cuDNN looks for its parts beside the link. */
     cg_say(&finding->fixes,
            "add the missing name: mkdir -p \"" LINKS "\" && ln -sf %s \"" LINKS "\"/%s && "
-           "export LD_LIBRARY_PATH=\"" LINKS "\":%s" KEEP_PATH,
-           QUOTED(path), QUOTED(name), QUOTED_FOLDER(path));
+           "export LD_LIBRARY_PATH=\"" LINKS "\":%s" CG_KEEP_PATH,
+           CG_QUOTED(path), CG_QUOTED(name), CG_QUOTED_FOLDER(path));
 }
 
 /* The newest build that is no newer than the program's runtime, nor than the driver allows. */
 static const struct wheel *choose_wheel(const struct cg_facts *facts, int major)
 {
-    int cuda = facts->runtime.major ? facts->runtime.major : 12;
+    int cuda = cg_major(cg_program_cuda(facts)) ? cg_major(cg_program_cuda(facts)) : 12;
     if (facts->driver.cuda && cg_major(facts->driver.cuda) < cuda)
         cuda = cg_major(facts->driver.cuda);
     if (facts->device.arch && facts->device.arch < 75 && cuda > 12)
@@ -169,14 +191,36 @@ static bool is_own_copy(const struct cg_facts *facts, int major)
     return facts->cudnn.major == major && cg_starts(facts->cudnn.path, facts->install.prefix);
 }
 
+/* Whether the one release that the framework asks for will do. */
+static bool is_pinned(const struct cg_facts *facts, const struct wheel *wheel, int oldest)
+{
+    const char *pin = strstr(facts->build.cudnn_pin, "==");
+    int version = pin ? cg_parse_version(pin + 2, NULL) : 0;
+    return version >= oldest && cg_major(version) == wheel->major &&
+           cg_major(facts->build.cuda) == wheel->cuda;
+}
+
+static bool is_for_other_cuda(const struct cg_facts *facts)
+{
+    return facts->cudnn_cuda && cg_program_cuda(facts) &&
+           cg_major(facts->cudnn_cuda) != cg_major(cg_program_cuda(facts));
+}
+
 static void install_wheel(const struct cg_facts *facts, struct cg_finding *finding,
                           const struct wheel *wheel, int oldest, bool keep_release)
 {
-    bool in_place = facts->install.kind == CG_PIP && is_own_copy(facts, wheel->major) &&
-                    strstr(facts->cudnn.path, "/nvidia/cudnn/");
-    char package[64];
+    bool replaces = is_own_copy(facts, wheel->major) && strstr(facts->cudnn.path, "/nvidia/cudnn/");
+    bool in_place = facts->install.kind == CG_PIP &&
+                    (replaces || (facts->build.takes_wheels && is_pinned(facts, wheel, oldest)));
+    char package[80], link[96] = "";
+    /* A wheel lacks the unversioned name. */
+    if (cg_equal(facts->wanted, "libcudnn.so") && cg_equal(facts->install.framework, "PaddlePaddle"))
+        CG_FORMAT(link, "ln -sf libcudnn.so.%d ~/cudnn%d/nvidia/cudnn/lib/libcudnn.so && ",
+                  wheel->major, wheel->major);
     /* A broken copy is mended with its own release, which is the one that the framework pinned. */
-    if (in_place && keep_release && facts->cudnn.version >= oldest)
+    if (keep_release && is_pinned(facts, wheel, oldest))
+        CG_COPY(package, CG_QUOTED(facts->build.cudnn_pin));
+    else if (in_place && keep_release && facts->cudnn.version >= oldest && !is_for_other_cuda(facts))
         CG_FORMAT(package, "'nvidia-cudnn-cu%d==%s.*'", wheel->cuda,
                   CG_CUDNN_TEXT(facts->cudnn.version));
     else if (oldest <= wheel->version)
@@ -186,17 +230,16 @@ static void install_wheel(const struct cg_facts *facts, struct cg_finding *findi
                   CG_CUDNN_TEXT(oldest), wheel->major + 1);
     const char *caveat = oldest > wheel->version && wheel->cuda < 13
                              ? " (it needs CUDA 12 and a Turing or newer GPU)"
-                         : facts->runtime.major ? ""
+                         : cg_program_cuda(facts) ? ""
                                                 : " (-cuNN must be the program's CUDA major)";
     if (in_place)
-        cg_say(&finding->fixes,
-               "install cuDNN %d%s: %s/bin/python3 -m pip install --force-reinstall --no-deps %s",
-               wheel->major, caveat, QUOTED(facts->install.prefix), package);
+        cg_say(&finding->fixes, "install cuDNN %d%s: %s install --force-reinstall --no-deps %s",
+               wheel->major, caveat, CG_PIP_COMMAND(facts), package);
     else
         cg_say(&finding->fixes,
                "install cuDNN %d with no root%s: python3 -m pip install --upgrade --target "
-               "~/cudnn%d %s && export LD_LIBRARY_PATH=~/cudnn%d/nvidia/cudnn/lib" KEEP_PATH,
-               wheel->major, caveat, wheel->major, package, wheel->major);
+               "~/cudnn%d %s && %sexport LD_LIBRARY_PATH=~/cudnn%d/nvidia/cudnn/lib" CG_KEEP_PATH,
+               wheel->major, caveat, wheel->major, package, link, wheel->major);
 }
 
 void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding, int oldest)
@@ -208,17 +251,15 @@ void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding,
         cg_say(&finding->fixes,
                "install cuDNN %d: conda install -p %s -c conda-forge --force-reinstall "
                "'cudnn>=%s,<%d'",
-               major, QUOTED(install->prefix), CG_CUDA_TEXT(oldest), major + 1);
+               major, CG_QUOTED(install->prefix), CG_CUDA_TEXT(oldest), major + 1);
     else if (wheel)
         install_wheel(facts, finding, wheel, oldest, true);
     else if (major == 7 || major == 8)
         cg_say(&finding->fixes,
                "install cuDNN %d with no root: conda create -p ~/cudnn%d -c conda-forge cudnn=%s "
-               "cudatoolkit=%s && export LD_LIBRARY_PATH=~/cudnn%d/lib" KEEP_PATH,
+               "cudatoolkit=%s && export LD_LIBRARY_PATH=~/cudnn%d/lib" CG_KEEP_PATH,
                major, major, major == 7 ? "7.6.5" : "8",
-               facts->runtime.major == 10 && facts->runtime.version
-                   ? CG_CUDA_TEXT(facts->runtime.version)
-                   : "10.2",
+               cg_program_cuda(facts) && cg_program_cuda(facts) < CG_VERSION(11, 0, 0) ? CG_CUDA_TEXT(cg_program_cuda(facts)) : "10.2",
                major);
     else
         cg_say(&finding->fixes, "install a cuDNN %d that is built for the program's CUDA", major);
@@ -229,7 +270,7 @@ void cg_fix_by_last_release(const struct cg_facts *facts, struct cg_finding *fin
     const struct wheel *wheel = choose_wheel(facts, 9);
     if (facts->install.kind == CG_CONDA && is_own_copy(facts, 9))
         cg_say(&finding->fixes, "install cuDNN 9.10: conda install -p %s -c conda-forge cudnn=9.10",
-               QUOTED(facts->install.prefix));
+               CG_QUOTED(facts->install.prefix));
     else if (wheel)
         install_wheel(facts, finding, wheel, wheel->version, false);
 }

@@ -19,6 +19,20 @@ struct cg_title cg_size_title(uint64_t bytes);
 #define CG_SIZE_TITLE(bytes) (cg_size_title((uint64_t)(bytes)).text)
 const char *cg_program_title(const struct cg_facts *facts);
 
+/* The program's CUDA: its runtime's, or else the one that it was built with. Zero if unknown. */
+int cg_program_cuda(const struct cg_facts *facts);
+
+/* Parts of a shell command. Each lasts until the end of the full expression. */
+struct cg_word_text {
+    char text[CG_PATH + 64];
+};
+struct cg_word_text cg_shell_word(const char *text, size_t length);
+struct cg_word_text cg_pip_command(const struct cg_facts *facts);
+#define CG_QUOTED(string) (cg_shell_word(string, strlen(string)).text)
+#define CG_QUOTED_FOLDER(path) (cg_shell_word(path, (size_t)cg_folder_length(path)).text)
+#define CG_PIP_COMMAND(facts) (cg_pip_command(facts).text)
+#define CG_KEEP_PATH "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+
 /* Each says nothing if the facts hold nothing. */
 void cg_say_file(struct cg_finding *finding, const struct cg_file *file);
 void cg_say_driver(const struct cg_facts *facts, struct cg_finding *finding);
@@ -41,12 +55,20 @@ void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding,
 /* The same for a GPU that cuDNN 9.11 dropped: the last release that supports it. */
 void cg_fix_by_last_release(const struct cg_facts *facts, struct cg_finding *finding);
 
+/* A command that installs a build of the framework which runs on this driver and GPU. False, having
+ * said nothing, if none is known. */
+bool cg_fix_by_release(const struct cg_facts *facts, struct cg_finding *finding);
+
 /* How to get a driver, for this kind of machine. */
 void cg_fix_no_driver(const struct cg_facts *facts, struct cg_finding *finding);
 
 /* Whether a copy is the toolkit's link-time stub, or a forward-compatibility driver. Neither makes
  * a machine without a driver work. */
 bool cg_is_driver_stand_in(const struct cg_file *file);
+
+/* Whether the framework can be told to load this copy, with the fix that follows. */
+bool cg_can_preload(const struct cg_facts *facts, const char *copy);
+#define CG_PRELOAD_WHEELS "load all of NVIDIA's wheels before making a session: onnxruntime.preload_dlls()"
 
 #define CG_OTHER_ATTENTION                                                                         \
     "use the program's attention without cuDNN; in PyTorch: "                                      \

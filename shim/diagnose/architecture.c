@@ -48,6 +48,8 @@ static struct subject subject_of(const struct cg_facts *facts, const struct cg_g
     struct subject it = {code, cg_coverage_of(code, facts), code == &facts->cudnn_code, ""};
     if (code == &facts->kernel_code && *facts->launch.kernel)
         CG_FORMAT(it.title, "the kernel %s", facts->launch.kernel);
+    else if (facts->check.subject == CG_CHECK_FRAMEWORK_CODE)
+        CG_FORMAT(it.title, "this build of %s", cg_program_title(facts));
     else
         CG_COPY(it.title, it.is_cudnn ? CG_TITLE(&facts->cudnn) : cg_base_name(code->path));
     return it;
@@ -107,6 +109,7 @@ static void advise_newer(const struct cg_facts *facts, struct cg_finding *findin
                CG_CUDA_TEXT(driver), cg_program_title(facts), CG_CUDA_TEXT(needed.first_cuda));
     } else {
         char most[48] = "";
+        cg_fix_by_release(facts, finding);
         if (driver)
             CG_FORMAT(most, "; the driver runs any up to %d.x", cg_major(driver));
         cg_say(&finding->fixes, "install a build of %s for CUDA %s or later%s",
@@ -125,13 +128,15 @@ static void advise_older(const struct cg_facts *facts, struct cg_finding *findin
                          const struct subject *it)
 {
     struct generation own = generation_of(facts->device.arch);
-    bool runtime_suits = !own.last_cuda || facts->runtime.major <= cg_major(own.last_cuda);
+    bool runtime_suits = !own.last_cuda || cg_major(cg_program_cuda(facts)) <= cg_major(own.last_cuda);
     if (it->is_cudnn && facts->cudnn.major == 9 && own.arch == 50) {
         cg_say(&finding->evidence,
                "cuDNN 9.10.2 is the last release for Maxwell, Pascal and Volta");
         if (runtime_suits)
             cg_fix_by_last_release(facts, finding);
     }
+    if (!it->is_cudnn || !runtime_suits)
+        cg_fix_by_release(facts, finding);
     if (own.last_cuda)
         cg_say(&finding->fixes, "install a build of %s that still has sm_%d, for CUDA %s or older",
                cg_program_title(facts), facts->device.arch, CG_CUDA_TEXT(own.last_cuda));
@@ -183,6 +188,10 @@ static bool lacks_code(const struct cg_facts *facts, const struct subject *it)
     const struct cg_coverage *coverage = &it->coverage;
     if (!facts->device.arch)
         return false;
+    /* With no failed kernel to go by, a few modules that do run must not hide the rest. */
+    if (facts->check.subject && !it->code->partial &&
+        2 * (coverage->native + coverage->compiled) < coverage->modules)
+        return true;
     return was_dropped(facts, it) || (coverage->modules && !it->code->partial &&
                                       !coverage->native && (it->is_cudnn || !coverage->compiled));
 }
@@ -251,11 +260,22 @@ bool cg_diagnose_architecture(const struct cg_facts *facts, struct cg_finding *f
     return false;
 }
 
+bool cg_foresee_architecture(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    bool cudnn = facts->check.subject == CG_CHECK_CUDNN_CODE;
+    const struct cg_gpu_code *code = cudnn ? &facts->cudnn_code : facts->libraries;
+    struct cg_coverage coverage = cg_coverage_of(code, facts);
+    /* From 9 on, cuDNN promises some of its operations on GPUs that are newer than itself. */
+    if (cudnn && facts->cudnn.major >= 9 && coverage.compiled)
+        finding->severity = CG_WARNING;
+    return explain(facts, finding, code, CG_PROVEN);
+}
+
 bool cg_diagnose_aside(const struct cg_facts *facts, const struct cg_finding *cause,
                        struct cg_finding *note)
 {
     enum cg_code code = cause->code;
-    if (code == CG_ARCH_TOO_NEW || code == CG_ARCH_TOO_OLD || code == CG_PTX_TOO_NEW ||
+    if (facts->check.subject || code == CG_ARCH_TOO_NEW || code == CG_ARCH_TOO_OLD || code == CG_PTX_TOO_NEW ||
         !(explain(facts, note, &facts->cudnn_code, CG_PROVEN) ||
           explain_by_libraries(facts, note, true)))
         return false;

@@ -4,7 +4,8 @@
 #include "diagnose/finding.h"
 #include "facts/facts.h"
 
-/* Fills a zeroed finding, with CG_UNEXPLAINED if no rule fits. */
+/* Fills a zeroed finding, with CG_UNEXPLAINED if no rule fits. A check that finds no fault leaves
+ * the summary empty. */
 void cg_diagnose(const struct cg_facts *facts, struct cg_finding *finding);
 
 /* Fills a zeroed note on a mismatch that did not cause the failure. False if there is none. */
@@ -13,6 +14,8 @@ bool cg_diagnose_aside(const struct cg_facts *facts, const struct cg_finding *ca
 
 /* The families of rules, in the order that they are tried. Each returns false, and writes at most
  * `ruled_out`, if it cannot explain the failure. */
+bool cg_diagnose_toolkit(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_build(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_crash(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_mixed(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *finding);
@@ -30,6 +33,16 @@ bool cg_diagnose_pairing(const struct cg_facts *facts, struct cg_finding *findin
 bool cg_diagnose_defect(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_engine(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_ending(const struct cg_facts *facts, struct cg_finding *finding);
+
+/* For facts with a `check`, in place of the families. False if the check finds no fault. */
+bool cg_diagnose_foreseen(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_needs(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_diagnose_logged(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_foresee_pairing(const struct cg_facts *facts, struct cg_finding *finding);
+bool cg_foresee_architecture(const struct cg_facts *facts, struct cg_finding *finding);
+
+/* The class of the status in a log's line, also where only a phrase or a name gives it. */
+enum cg_status_class cg_logged_class(const struct cg_facts *facts);
 
 /* Adds why the fallback declined, or offers it as a fix. */
 void cg_say_fallback(const struct cg_facts *facts, struct cg_finding *finding);

@@ -20,6 +20,17 @@ static bool failed_in_cudnn(const struct cg_facts *facts)
     return cg_is_in_cudnn(&facts->failure);
 }
 
+/* Whose CUDA the driver has to run. */
+static bool is_for_cudnn(const struct cg_facts *facts)
+{
+    return failed_in_cudnn(facts) || (facts->check.subject && !cg_program_cuda(facts));
+}
+
+static const struct cg_file *caller_library(const struct cg_facts *facts)
+{
+    return is_for_cudnn(facts) ? &facts->cudnn : &facts->runtime;
+}
+
 /* What the driver answered, where cudnnCreate hides it. */
 static int driver_answer(const struct cg_facts *facts)
 {
@@ -33,7 +44,7 @@ static enum cg_status_class driver_status(const struct cg_facts *facts)
 
 static void say_caller_library(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    cg_say_file(finding, failed_in_cudnn(facts) ? &facts->cudnn : &facts->runtime);
+    cg_say_file(finding, caller_library(facts));
 }
 
 static void say_kernel_side(const struct cg_driver *driver, struct cg_finding *finding)
@@ -80,7 +91,7 @@ static bool explain_stub(const struct cg_facts *facts, struct cg_finding *findin
 static bool explain_missing(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_file *file = &facts->driver.file;
-    bool on_path = *file->path && !file->unusable && facts->failure.kind != CG_LOAD_FAILED;
+    bool on_path = *file->path && !file->unusable && facts->failure.kind != CG_LOAD_FAILED && !facts->check.subject;
     /* Any other status comes from a driver. */
     bool answered = driver_status(facts) != CG_STATUS_OK &&
                     driver_status(facts) != CG_STATUS_DRIVER_INSUFFICIENT;
@@ -92,6 +103,8 @@ static bool explain_missing(const struct cg_facts *facts, struct cg_finding *fin
                     : "there is no NVIDIA driver: libcuda.so.1 cannot be loaded");
     if (file->unusable)
         cg_say(&finding->evidence, "%s is empty, damaged, or for another processor", file->path);
+    else if (*file->path)
+        cg_say(&finding->evidence, "%s is there, but does not load", file->path);
     else
         cg_say(&finding->evidence, "no folder on the loader's path holds libcuda.so.1");
     say_kernel_side(&facts->driver, finding);
@@ -111,9 +124,8 @@ static bool explain_missing(const struct cg_facts *facts, struct cg_finding *fin
 /* The least that the driver must support, or zero if that is unknown. */
 static int needed_cuda(const struct cg_facts *facts)
 {
-    int version = failed_in_cudnn(facts) ? facts->cudnn_cuda : facts->runtime.version;
-    int major = failed_in_cudnn(facts) ? cg_major(version) : facts->runtime.major;
-    return major < 11 && version ? version : CG_VERSION(major, 0, 0);
+    int version = is_for_cudnn(facts) ? facts->cudnn_cuda : cg_program_cuda(facts);
+    return cg_major(version) < 11 ? version : CG_VERSION(cg_major(version), 0, 0);
 }
 
 static bool explain_too_old(const struct cg_facts *facts, struct cg_finding *finding)
@@ -125,17 +137,19 @@ static bool explain_too_old(const struct cg_facts *facts, struct cg_finding *fin
     cg_conclude(finding, CG_DRIVER_TOO_OLD, CG_PROVEN,
                 "the driver supports CUDA up to %s, but %s needs a driver for CUDA %s",
                 CG_CUDA_TEXT(driver->cuda),
-                CG_TITLE(failed_in_cudnn(facts) ? &facts->cudnn : &facts->runtime),
+                *caller_library(facts)->path && !(facts->check.subject && *facts->install.framework) ? CG_TITLE(caller_library(facts)) : cg_program_title(facts),
                 CG_CUDA_TEXT(needed));
     cg_say_driver(facts, finding);
     say_caller_library(facts, finding);
-    if (failed_in_cudnn(facts))
+    if (is_for_cudnn(facts))
         cg_say(&finding->evidence, "this cuDNN is the build for CUDA %s",
                CG_CUDA_TEXT(facts->cudnn_cuda));
 
     const struct cg_file *other = real_driver_nearby(facts);
     if (other && cg_is_driver_stand_in(&driver->file))
         cg_fix_by_path(finding, "try the machine's own driver, which this one hides", other->path);
+    if (*facts->install.framework)
+        cg_fix_by_release(facts, finding);
     if (cg_major(driver->cuda) >= 11)
         cg_say(&finding->fixes,
                "with no root: install the program's build for CUDA %d, %s or older",
@@ -212,7 +226,7 @@ static bool did_not_start(const struct cg_facts *facts)
 
 static void say_start_failure(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    if (failed_in_cudnn(facts))
+    if (failed_in_cudnn(facts) || facts->check.subject)
         cg_say(&finding->evidence, "asked directly, the driver answers %s (%d)",
                cg_status_name(cg_driver_stand_in(), driver_answer(facts)), driver_answer(facts));
     cg_say_driver(facts, finding);

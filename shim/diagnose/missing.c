@@ -65,15 +65,6 @@ static void fix_by_getting(const struct cg_facts *facts, struct cg_finding *find
     cg_say(&finding->fixes, "%s, in the version that has %s", fix, facts->wanted);
 }
 
-/* ONNX Runtime does not look into the wheels unless asked, and needs a library from each of five.
- */
-static bool can_preload(const struct cg_facts *facts, const struct cg_file *copy)
-{
-    return cg_equal(facts->install.framework, "ONNX Runtime") &&
-           cg_parse_version(facts->install.framework_version, NULL) >= CG_VERSION(1, 21, 0) &&
-           strstr(copy->path, "-packages/nvidia/");
-}
-
 static void add_copies_and_fixes(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_file *copy = suitable_copy(facts);
@@ -82,9 +73,8 @@ static void add_copies_and_fixes(const struct cg_facts *facts, struct cg_finding
                    strchr(facts->failure.load.file, '/') &&
                    !cg_equal(facts->install.framework, "PaddlePaddle");
     cg_say_nearby(facts, finding, NULL);
-    if (copy && can_preload(facts, copy))
-        cg_say(&finding->fixes, "load all of NVIDIA's wheels before making a session: "
-                                "onnxruntime.preload_dlls()");
+    if (copy && cg_can_preload(facts, copy->path))
+        cg_say(&finding->fixes, CG_PRELOAD_WHEELS);
     if (!copy)
         fix_by_getting(facts, finding);
     else if (by_path)
@@ -105,11 +95,11 @@ static bool explain_wrong_major(const struct cg_facts *facts, struct cg_finding 
         return false;
     if (error->kind == CG_LOAD_NO_VERSION)
         cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
-                    "the program needs cuDNN %d, but the file called %s is another major version",
-                    major, facts->wanted);
+                    "%s needs cuDNN %d, but the file called %s is another major version",
+ cg_program_title(facts), major, facts->wanted);
     else if ((bundled || error->kind == CG_LOAD_NOT_FOUND) && other && !suitable_copy(facts))
         cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
-                    "the program needs cuDNN %d, but %s is installed", major, CG_TITLE(other));
+                    "%s needs cuDNN %d, but %s is installed", cg_program_title(facts), major, CG_TITLE(other));
     else
         return false;
     cg_say_load_error(facts, finding);
@@ -137,7 +127,7 @@ static void summarize_missing(const struct cg_facts *facts, struct cg_finding *f
     else
         reason = "no copy is found";
     cg_conclude(finding, CG_LIBRARY_MISSING, CG_PROVEN, "%s cannot load %s: %s",
-                by_cudnn ? CG_TITLE(&facts->cudnn) : "the program", facts->wanted, reason);
+                by_cudnn ? CG_TITLE(&facts->cudnn) : cg_program_title(facts), facts->wanted, reason);
 }
 
 bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *finding)
@@ -149,7 +139,8 @@ bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *findin
         return true;
 
     const struct cg_part *part = cg_broken_part(facts);
-    bool by_cudnn = facts->failure.function && facts->cudnn.loaded;
+    bool foreseen = facts->failure.kind == CG_FORESEEN;
+    bool by_cudnn = (facts->failure.function && facts->cudnn.loaded) || (foreseen && part);
     if (error->kind == CG_LOAD_NOT_FOUND || error->kind == CG_LOAD_UNUSABLE) {
         summarize_missing(facts, finding, error->kind == CG_LOAD_UNUSABLE, by_cudnn);
         cg_say_load_error(facts, finding);
@@ -162,7 +153,7 @@ bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *findin
         else
             cg_say(&finding->evidence, "no folder on the loader's path holds %s", part->name);
         /* cuDNN only says that some part is unavailable. */
-        if (part != cg_part_of_function(facts) && part != facts->parts)
+        if (part != cg_part_of_function(facts) && part != facts->parts && !foreseen)
             finding->confidence = CG_LIKELY;
     } else {
         return false;

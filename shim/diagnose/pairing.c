@@ -4,10 +4,14 @@
 #include "diagnose/diagnose.h"
 #include "support/version.h"
 
+static int own_major(const struct cg_facts *facts)
+{
+    return cg_major(cg_program_cuda(facts));
+}
+
 static bool majors_differ(const struct cg_facts *facts)
 {
-    return facts->cudnn_cuda && facts->runtime.major &&
-           cg_major(facts->cudnn_cuda) != facts->runtime.major;
+    return facts->cudnn_cuda && own_major(facts) && cg_major(facts->cudnn_cuda) != own_major(facts);
 }
 
 static bool explain(const struct cg_facts *facts, struct cg_finding *finding,
@@ -15,15 +19,15 @@ static bool explain(const struct cg_facts *facts, struct cg_finding *finding,
 {
     if (majors_differ(facts))
         cg_conclude(finding, CG_CUDA_MISMATCH, confidence,
-                    "%s was built for CUDA %d, but the program uses CUDA %d",
-                    CG_TITLE(&facts->cudnn), cg_major(facts->cudnn_cuda), facts->runtime.major);
+                    "%s was built for CUDA %d, but %s uses CUDA %d",
+                    CG_TITLE(&facts->cudnn), cg_major(facts->cudnn_cuda), cg_program_title(facts), own_major(facts));
     else
         cg_conclude(finding, CG_CUDA_MISMATCH, confidence,
                     "%s was built for another CUDA than this call needs", CG_TITLE(&facts->cudnn));
     cg_say_file(finding, &facts->cudnn);
     cg_say_file(finding, &facts->runtime);
     cg_say_driver(facts, finding);
-    if (majors_differ(facts) && (facts->cudnn.major > 7 || facts->runtime.major <= 10))
+    if (majors_differ(facts) && (facts->cudnn.major > 7 || own_major(facts) <= 10))
         cg_fix_by_install(facts, finding, CG_VERSION(facts->cudnn.major, 0, 0));
     else
         cg_say(&finding->fixes, "use a build of %s whose cuDNN and CUDA belong together",
@@ -36,7 +40,7 @@ bool cg_diagnose_cudnn_too_new(const struct cg_facts *facts, struct cg_finding *
 {
     int driver = cg_major(facts->driver.cuda);
     return cg_concerns_driver(&facts->failure) && majors_differ(facts) &&
-           facts->runtime.major <= driver && cg_major(facts->cudnn_cuda) > driver &&
+           own_major(facts) <= driver && cg_major(facts->cudnn_cuda) > driver &&
            explain(facts, finding, CG_PROVEN);
 }
 
@@ -50,4 +54,18 @@ bool cg_diagnose_pairing(const struct cg_facts *facts, struct cg_finding *findin
     bool reaches_out = cg_name_fits("*_CUBLAS *_PREREQUISITE_MISSING", cg_status_name_of(failure));
     return (starts || reaches_out) && failure->kind == CG_CALL_FAILED && majors_differ(facts) &&
            explain(facts, finding, CG_LIKELY);
+}
+
+bool cg_foresee_pairing(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    int driver = cg_major(facts->driver.cuda);
+    bool cannot_start = driver && cg_major(facts->cudnn_cuda) > driver;
+    if (!majors_differ(facts))
+        return false;
+    finding->severity = cannot_start ? CG_ERROR : CG_WARNING;
+    explain(facts, finding, CG_PROVEN);
+    cg_say(&finding->evidence, "%s",
+           cannot_start ? "the driver cannot run this cuDNN"
+                        : "it may start, but it looks for the cuBLAS and NVRTC of its own CUDA");
+    return true;
 }

@@ -4,13 +4,19 @@
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
 
+/* A framework takes the wheel beside it whatever the loader's path says. */
+static bool is_fixed_in_place(const struct cg_facts *facts)
+{
+    return facts->build.takes_wheels && cg_starts(facts->cudnn.path, facts->build.site);
+}
+
 static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *finding,
                          const struct cg_file *loaded, int oldest)
 {
     cg_say_file(finding, loaded);
     cg_say_nearby(facts, finding, loaded);
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
-        if (it->major != cg_major(oldest) || it->version < oldest)
+        if (it->major != cg_major(oldest) || it->version < oldest || is_fixed_in_place(facts))
             continue;
         /* A program that loads another major does so by the unversioned name. */
         if (it->major == loaded->major)
@@ -48,11 +54,15 @@ static bool explain_refused_build(const struct cg_facts *facts, struct cg_findin
     if (!built_for)
         return facts->cudnn.version && explain_silent_refusal(facts, finding);
     bool same_major = cg_major(built_for) == facts->cudnn.major;
-    if (!facts->cudnn.version || (same_major && facts->cudnn.version >= built_for))
+    if (!facts->cudnn.version || (same_major && facts->cudnn.version >= built_for / 100 * 100))
         return false;
     cg_conclude(finding, same_major ? CG_CUDNN_TOO_OLD : CG_WRONG_MAJOR, CG_PROVEN,
-                "the framework was built for cuDNN %s, but %s is loaded", CG_CUDNN_TEXT(built_for),
-                CG_TITLE(&facts->cudnn));
+                "%s was built for cuDNN %s, but %s %s loaded", cg_program_title(facts),
+                cg_version_text(built_for, built_for % 100).text, CG_TITLE(&facts->cudnn),
+                facts->check.subject && !facts->quote.line ? "would be" : "is");
+    /* These only warn of it, or do not look. */
+    if (same_major && facts->check.subject && !cg_name_fits("PyTorch JAX TensorFlow", facts->install.framework))
+        finding->severity = CG_WARNING;
     fix_by_newer(facts, finding, &facts->cudnn, built_for / 100 * 100);
     return true;
 }

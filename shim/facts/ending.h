@@ -1,7 +1,7 @@
 /* How the process ends, when it ends badly. */
 #pragma once
 
-#include "support/common.h"
+#include "facts/build.h"
 
 /* The user's own line in an uncaught exception's traceback. */
 struct cg_python_line {
@@ -20,6 +20,7 @@ struct cg_ending {
     /* With the texts of its causes. It can hold the user's data, so it is never printed or saved,
      * and no rule reads it. */
     char exception_text[4096];
+    struct cg_complaint complaint; /* From the whole text, however long. */
     struct cg_python_line line;
     double time;
 };

@@ -1,8 +1,10 @@
 /* Everything that a diagnosis may rest on. Plain data: the rules read nothing else. */
 #pragma once
 
+#include "facts/build.h"
 #include "facts/ending.h"
 #include "facts/gpu.h"
+#include "facts/trial.h"
 #include "record/recent.h"
 #include "record/searches.h"
 
@@ -31,6 +33,8 @@ enum cg_failure_kind {
     CG_FAULT_FOUND,   /* By our own wait after the call, or with no call before a launch. */
     CG_REPORTED,      /* An exception tells of a CUDA failure that no watched call returned. */
     CG_OTHER_ENDING,  /* The process failed, and nothing points to CUDA. */
+    CG_COMPLAINT,     /* A message tells of a framework's build, or of a compiler. */
+    CG_FORESEEN,      /* Nothing has run: doctor has looked, and `check` says at what. */
 };
 
 /* What the loader's message says. */
@@ -127,6 +131,12 @@ struct cg_facts {
     struct cg_file nearby[CG_MOST_NEARBY];
     int nearby_count;
     struct cg_install install;
+    struct cg_build build;
+    struct cg_toolkit toolkit;
+    struct cg_complaint complaint;
+    struct cg_check check;
+    struct cg_quote quote;
+    struct cg_trial trial;
     bool devices_restricted;
     char visible_devices[CG_NAME]; /* CUDA_VISIBLE_DEVICES, if `devices_restricted`. */
     bool jit_disabled;             /* CUDA_DISABLE_PTX_JIT */

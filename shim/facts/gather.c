@@ -141,7 +141,7 @@ static void gather_gpu(struct cg_facts *facts)
         cg_find_suspects(facts);
 }
 
-static void read_environment(struct cg_facts *facts)
+void cg_read_environment(struct cg_facts *facts)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
     facts->devices_restricted = visible != NULL;
@@ -155,7 +155,7 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
 {
     const struct cg_failure *failure = &facts->failure;
     struct cg_object cudnn;
-    read_environment(facts);
+    cg_read_environment(facts);
     cg_gather_libraries(facts, scene);
     if (concerns_parts(failure) && find_cudnn(&cudnn, facts, scene))
         cg_find_parts(facts, (const void *)cudnn.start);

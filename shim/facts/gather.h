@@ -13,6 +13,9 @@ struct cg_scene {
  * `moment` and the GPU code in files, which is slow to read and can wait. */
 void cg_gather(struct cg_facts *facts, const struct cg_scene *scene);
 
+/* Only the variables that bear on CUDA. */
+void cg_read_environment(struct cg_facts *facts);
+
 /* Only `cudnn` and `runtime`. Allocates nothing unless it may call CUDA. */
 void cg_gather_libraries(struct cg_facts *facts, const struct cg_scene *scene);
 

@@ -1,26 +1,15 @@
 #include "facts/install.h"
 
-#include "facts/library.h"
+#include "facts/files.h"
+#include "facts/framework.h"
 #include "facts/python.h"
 #include "facts/stack.h"
 #include "loader/objects.h"
 #include "support/buffer.h"
-#include "support/version.h"
 
-#include <glob.h>
 #include <unistd.h>
 
-/* Each by the start of a library's name. The packages are globs. */
-static const struct framework {
-    const char *title, *library, *wheel, *conda_package;
-} frameworks[] = {
-    {"PyTorch", "libtorch_cuda", "torch", "pytorch"},
-    {"PaddlePaddle", "libpaddle", "paddlepaddle*", "paddlepaddle*"},
-    {"ONNX Runtime", "onnxruntime_pybind11_state", "onnxruntime*", "onnxruntime"},
-    {"JAX", "xla_cuda_plugin", "jaxlib", "jaxlib"},
-    {"TensorFlow", "libtensorflow_framework", "tensorflow", "tensorflow"},
-    {"CTranslate2", "libctranslate2", "ctranslate2", "ctranslate2"},
-};
+#define DEEPEST_LIBRARY 3 /* Folders below site-packages. */
 
 static bool exists_in(const char *folder, const char *name)
 {
@@ -28,70 +17,39 @@ static bool exists_in(const char *folder, const char *name)
     return CG_FORMAT(path, "%s/%s", folder, name) && access(path, F_OK) == 0;
 }
 
-/* A package's record is called NAME-VERSION and then `ending`. Gives its path. */
-static bool find_record(struct cg_install *install, char path[CG_PATH], const char *folder,
-                        const char *package, const char *ending)
-{
-    glob_t found;
-    if (!cg_format(path, CG_PATH, "%s/%s-[0-9]*%s", folder, package, ending) ||
-        glob(path, GLOB_NOESCAPE, NULL, &found) != 0)
-        return false;
-    cg_copy_part(path, CG_PATH, found.gl_pathv[0], SIZE_MAX);
-    globfree(&found);
-    const char *version = strchr(cg_base_name(path), '-');
-    while (version[1] < '0' || version[1] > '9')
-        version = strchr(version + 1, '-');
-    cg_copy_part(install->framework_version, sizeof install->framework_version, version + 1,
-                 strlen(version + 1) - strlen(ending));
-    install->framework_version[strcspn(install->framework_version, "-")] = '\0';
-    return true;
-}
-
-static void find_package(struct cg_install *install, const struct framework *framework,
-                         const char *library)
-{
-    char folder[CG_PATH], record[CG_PATH];
-    const char *site = strstr(library, "-packages/");
-    cg_copy_part(folder, sizeof folder, library,
-                 site ? (size_t)(site - library) + strlen("-packages") : 0);
-    if (site && find_record(install, record, folder, framework->wheel, ".dist-info") &&
-        CG_FORMAT(folder, "%s/INSTALLER", record)) {
-        cg_read_start(folder, install->installer, sizeof install->installer);
-        install->installer[strcspn(install->installer, "\r\n")] = '\0';
-    } else if (CG_FORMAT(folder, "%s/conda-meta", install->prefix) &&
-               find_record(install, record, folder, framework->conda_package, ".json")) {
-        CG_COPY(install->installer, "conda");
-    }
-}
-
-/* Paddle loads cuDNN by its unversioned name, so only its package tells which major it needs. */
-static int paddles_cudnn(const char *library)
-{
-    char path[CG_PATH], text[1024];
-    CG_FORMAT(path, "%.*s/../version/__init__.py", cg_folder_length(library), library);
-    cg_read_start(path, text, sizeof text);
-    const char *line = strstr(text, "\ncudnn_version"), *quote = line ? strchr(line, '\'') : NULL;
-    return quote ? cg_parse_version(quote + 1, NULL) : 0;
-}
-
 /* Of several that are loaded, only the stack tells whose failure this is. */
-static const struct framework *find_framework(void)
+static enum cg_framework_id find_framework(void)
 {
-    const struct framework *loaded[CG_COUNT(frameworks)];
+    enum cg_framework_id loaded[CG_FRAMEWORKS];
     struct cg_object unused;
     int count = 0;
-    for (const struct framework *it = frameworks; it < frameworks + CG_COUNT(frameworks); it++)
-        if (cg_object_with_prefix(it->library, &unused))
-            loaded[count++] = it;
+    for (enum cg_framework_id id = 0; id < CG_FRAMEWORKS; id++)
+        if (cg_object_with_prefix(cg_frameworks[id].library, &unused))
+            loaded[count++] = id;
     for (int i = 0; i < count; i++)
-        if (count == 1 || cg_caller_in(loaded[i]->library))
+        if (count == 1 || cg_caller_in(cg_frameworks[loaded[i]].library))
             return loaded[i];
-    return NULL;
+    return CG_FRAMEWORKS;
 }
 
-void cg_find_install(struct cg_facts *facts, const char *program)
+static void read_loaded_build(struct cg_facts *facts, enum cg_framework_id id, const char *library)
 {
     struct cg_install *install = &facts->install;
+    char site[CG_PATH];
+    CG_COPY(install->framework, cg_frameworks[id].title);
+    CG_COPY(site, library);
+    for (int depth = 0; depth < DEEPEST_LIBRARY; depth++) {
+        site[cg_folder_length(site)] = '\0';
+        if (cg_read_build(install, &facts->build, id, site))
+            return;
+    }
+    /* conda keeps the libraries outside the package. */
+    if (cg_glob_first(site, install->prefix, "/lib/python3.*/site-packages"))
+        cg_read_build(install, &facts->build, id, site);
+}
+
+void cg_classify_install(struct cg_install *install, const char *program, bool python, bool wheels)
+{
     /* Only the folder is resolved: a virtual environment's python is a link out of it. */
     cg_copy_part(install->prefix, sizeof install->prefix, program,
                  (size_t)cg_folder_length(program));
@@ -100,25 +58,25 @@ void cg_find_install(struct cg_facts *facts, const char *program)
                  folder ? (size_t)cg_folder_length(folder) : 0);
     free(folder);
 
-    bool wheels =
-        strstr(facts->cudnn.path, "-packages/") || strstr(facts->runtime.path, "-packages/");
-    bool python = cg_is_python() && exists_in(install->prefix, "bin/python3");
-    if (exists_in(install->prefix, "conda-meta") && !wheels)
-        install->kind = CG_CONDA;
-    else if (python)
-        install->kind = CG_PIP;
+    install->kind = exists_in(install->prefix, "conda-meta") && !wheels  ? CG_CONDA
+                    : python && exists_in(install->prefix, "bin/python3") ? CG_PIP
+                                                                          : CG_SYSTEM;
     install->container = exists_in("", ".dockerenv") || exists_in("/run", ".containerenv") ||
                          exists_in("", ".singularity.d") || getenv("KUBERNETES_SERVICE_HOST");
+}
 
+void cg_find_install(struct cg_facts *facts, const char *program)
+{
+    cg_classify_install(&facts->install, program, cg_is_python(), cg_uses_wheels(facts));
     struct cg_object object;
-    const struct framework *framework = find_framework();
-    if (!framework || !cg_object_with_prefix(framework->library, &object))
+    enum cg_framework_id id = find_framework();
+    if (id == CG_FRAMEWORKS || !cg_object_with_prefix(cg_frameworks[id].library, &object))
         return;
-    CG_COPY(install->framework, framework->title);
-    find_package(install, framework, object.path);
-    if (cg_equal(framework->library, "libpaddle") && cg_equal(facts->wanted, "libcudnn.so") &&
+    read_loaded_build(facts, id, object.path);
+    /* Paddle loads cuDNN by its unversioned name, so only its package tells which major it needs. */
+    if (id == CG_PADDLE && cg_equal(facts->wanted, "libcudnn.so") &&
         facts->failure.kind == CG_LOAD_FAILED)
-        facts->failure.built_for = paddles_cudnn(object.path);
+        facts->failure.built_for = facts->build.cudnn;
 }
 
 void cg_find_unwatched(struct cg_process *process)

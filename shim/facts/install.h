@@ -3,7 +3,15 @@
 
 #include "facts/facts.h"
 
-/* Fills `install`. Needs `cudnn` and `runtime`. */
+static inline bool cg_uses_wheels(const struct cg_facts *facts)
+{
+    return strstr(facts->cudnn.path, "-packages/") || strstr(facts->runtime.path, "-packages/");
+}
+
+/* Fills all but what is about the framework. */
+void cg_classify_install(struct cg_install *install, const char *program, bool python, bool wheels);
+
+/* Fills `install` and `build` for this process. Needs `cudnn` and `runtime`. */
 void cg_find_install(struct cg_facts *facts, const char *program);
 
 /* Lists the loaded libraries whose work on the GPU we do not see. Allocates nothing. */

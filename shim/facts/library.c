@@ -123,7 +123,7 @@ void cg_identify(struct cg_file *file, const char *path)
 
 size_t cg_read_start(const char *path, char *text, size_t size)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
     if (file >= 0)
         close(file);

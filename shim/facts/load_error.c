@@ -2,7 +2,7 @@
 
 #include "loader/objects.h"
 
-static bool is_nvidia_library(const char *path)
+bool cg_is_nvidia_library(const char *path)
 {
     static const char *const stems[] = {
         "libcudnn",    "libcudart", "libcuda",   "libcublas",    "libcublasLt",
@@ -38,8 +38,8 @@ static bool is_related(const struct cg_load_error *error)
 {
     /* A symbol with no version is a failed dlsym, which the hook has seen for itself. */
     if (error->kind == CG_LOAD_NO_SYMBOL || error->kind == CG_LOAD_NO_VERSION)
-        return is_nvidia_library(error->node);
-    return is_nvidia_library(error->file);
+        return cg_is_nvidia_library(error->node);
+    return cg_is_nvidia_library(error->file);
 }
 
 void cg_parse_load_error(struct cg_load_error *error, const char *message, bool any_library)

@@ -8,3 +8,5 @@ void cg_parse_load_error(struct cg_load_error *error, const char *message, bool 
 
 /* A quick test that lets nearly all other messages pass unparsed. */
 bool cg_may_concern_nvidia(const char *message);
+
+bool cg_is_nvidia_library(const char *path);

@@ -95,13 +95,16 @@ static bool find_beside(char path[CG_PATH], const char *other, const char *name)
 }
 
 /* A part looks for what it needs beside itself, and not beside the main file. */
-static bool find_needed(char path[CG_PATH], const char *name, const struct cg_part *part)
+static bool locate_here(char path[CG_PATH], const char *name, const struct cg_part *seeker,
+                        const void *inside)
 {
+    if (!seeker)
+        return cg_locate(path, name, inside, true);
     return find_loaded(path, name) || cg_locate(path, name, &__ehdr_start, false) ||
-           find_beside(path, part->file.path, name) || cg_locate(path, name, &__ehdr_start, true);
+           find_beside(path, seeker->file.path, name) || cg_locate(path, name, &__ehdr_start, true);
 }
 
-static void check_dependencies(struct cg_part *part)
+static void check_dependencies(struct cg_part *part, cg_part_locator locate, const void *context)
 {
     struct cg_elf elf;
     if (!cg_elf_open(&elf, part->file.path))
@@ -111,7 +114,7 @@ static void check_dependencies(struct cg_part *part)
     for (size_t i = 0; (name = cg_elf_dynamic_string(&elf, DT_NEEDED, i)); i++) {
         char path[CG_PATH];
         bool provides = cg_starts(name, "libcudnn_") && check.provider_count < CG_MOST_PARTS;
-        if (!find_needed(path, name, part) ||
+        if (!locate(path, name, part, context) ||
             (provides && !cg_elf_open(&check.providers[check.provider_count], path)))
             CG_COPY(part->missing_library, name);
         else
@@ -124,16 +127,15 @@ static void check_dependencies(struct cg_part *part)
     cg_elf_close(&elf);
 }
 
-static bool locate_part(char path[CG_PATH], const char *name, const struct cg_facts *facts,
-                        const void *inside)
+static bool locate_part(char path[CG_PATH], const char *name, const struct cg_facts *facts, cg_part_locator locate, const void *context)
 {
     if (facts->cudnn.major >= 9 && facts->cudnn.version) {
         char exact[64];
         CG_FORMAT(exact, "%s%s", name, strchr(CG_CUDNN_TEXT(facts->cudnn.version), '.'));
-        if (cg_locate(path, exact, inside, true))
+        if (locate(path, exact, NULL, context))
             return true;
     }
-    return cg_locate(path, name, inside, true);
+    return locate(path, name, NULL, context);
 }
 
 bool cg_locate_kernel_part(char path[CG_PATH], const struct cg_file *cudnn)
@@ -145,7 +147,7 @@ bool cg_locate_kernel_part(char path[CG_PATH], const struct cg_file *cudnn)
     return find_loaded(path, name) || find_beside(path, cudnn->path, name);
 }
 
-void cg_find_parts(struct cg_facts *facts, const void *inside)
+void cg_find_parts_by(struct cg_facts *facts, cg_part_locator locate, const void *context)
 {
     for (const struct known_part *it = known_parts; it < known_parts + CG_COUNT(known_parts);
          it++) {
@@ -157,10 +159,15 @@ void cg_find_parts(struct cg_facts *facts, const void *inside)
         char path[CG_PATH];
         part->beside_main = find_beside(path, facts->cudnn.path, part->name);
         bool loaded = find_loaded(path, part->name);
-        if (loaded || locate_part(path, part->name, facts, inside))
+        if (loaded || locate_part(path, part->name, facts, locate, context))
             cg_identify(&part->file, path);
         part->file.loaded = loaded;
         if (!loaded)
-            check_dependencies(part);
+            check_dependencies(part, locate, context);
     }
+}
+
+void cg_find_parts(struct cg_facts *facts, const void *inside)
+{
+    cg_find_parts_by(facts, locate_here, inside);
 }

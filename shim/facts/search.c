@@ -1,6 +1,7 @@
 #include "facts/search.h"
 
 #include "facts/elf_file.h"
+#include "facts/files.h"
 #include "facts/library.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
@@ -8,14 +9,13 @@
 #include "support/version.h"
 
 #include <dlfcn.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 /* The loader's cache keeps each path as a plain string, in every version of its format. */
-static bool each_cached_path(bool (*visit)(const char *path, void *context), void *context)
+bool cg_each_cached_path(bool (*visit)(const char *path, void *context), void *context)
 {
     FILE *cache = fopen("/etc/ld.so.cache", "re");
     if (!cache)
@@ -98,7 +98,7 @@ bool cg_locate(char path[CG_PATH], const char *name, const void *from, bool with
     }
     free(folders);
     if (!found && with_cache && !cache_is_inhibited())
-        each_cached_path(try_path, &location);
+        cg_each_cached_path(try_path, &location);
     return *path != '\0';
 }
 
@@ -143,13 +143,10 @@ static bool add_copy(const char *path, void *context)
 /* `root` is literal; `below` is a pattern. */
 static void add_folders(struct survey *survey, const char *root, size_t length, const char *below)
 {
-    char storage[CG_PATH];
-    struct cg_buffer pattern = CG_FIXED(storage);
-    for (size_t i = 0; i < length; i++)
-        cg_addf(&pattern, "%s%c", strchr("*?[]{}\\", root[i]) ? "\\" : "", root[i]);
-    cg_addf(&pattern, "%s/%s*", below, survey->stem);
+    char folder[CG_PATH], pattern[3 * CG_NAME];
     glob_t matches;
-    if (pattern.cut || glob(storage, GLOB_BRACE, NULL, &matches) != 0)
+    cg_copy_part(folder, sizeof folder, root, length);
+    if (!CG_FORMAT(pattern, "%s/%s*", below, survey->stem) || !cg_glob(&matches, folder, pattern))
         return;
     for (size_t i = 0; i < matches.gl_pathc; i++)
         add_copy(matches.gl_pathv[i], survey);
@@ -192,7 +189,7 @@ void cg_find_nearby(struct cg_facts *facts, const char *name, const char *progra
         const char *variable, *below;
     } places[] = {
         {"LD_LIBRARY_PATH", ""},  {"VIRTUAL_ENV", IN_PREFIX},    {"CONDA_PREFIX", IN_PREFIX},
-        {"PYTHONPATH", IN_SITE},  {"HOME", "/.local" IN_PREFIX}, {"CUDA_HOME", IN_PREFIX},
+        {"PYTHONPATH", IN_SITE},  {"HOME", "/.local" IN_PREFIX}, {"HOME", "/{cuda,cudnn}[0-9]*{/lib,/nvidia/*/lib}"}, {"CUDA_HOME", IN_PREFIX},
         {"CUDA_PATH", IN_PREFIX}, {"CUDNN_HOME", IN_PREFIX},     {"CUDNN_PATH", IN_PREFIX},
     };
     struct survey survey = {.facts = facts};
@@ -202,10 +199,12 @@ void cg_find_nearby(struct cg_facts *facts, const char *name, const char *progra
     const char *prefix = facts->install.prefix;
     add_folders(&survey, program, (size_t)cg_folder_length(program), "{,/lib}");
     add_folders(&survey, prefix, strlen(prefix), IN_PREFIX);
+    if (*facts->build.site)
+        add_folders(&survey, facts->build.site, strlen(facts->build.site), IN_SITE);
     cg_each_object(add_beside_object, &survey);
     for (size_t i = 0; i < CG_COUNT(places); i++)
         add_variable(&survey, places[i].variable, places[i].below);
-    each_cached_path(add_copy, &survey);
+    cg_each_cached_path(add_copy, &survey);
     add_folders(&survey, "", 0,
                 "{/usr/local/cuda*,/opt/cuda*,/usr/local,/usr/local/nvidia}" IN_PREFIX);
     add_folders(&survey, "", 0, "{/usr/lib/*-linux-gnu,/usr/lib64,/usr/lib/wsl/lib}");

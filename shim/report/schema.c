@@ -1,29 +1,14 @@
-#include "report/schema.h"
+#include "report/fields.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): members, some of them
 // pointers.
-/* Each list sets OWNER to its struct. */
-#define AT(member) ((OWNER *)0)->member
-#define NAMED(key, member, field_kind, ...)                                                        \
-    {                                                                                              \
-        .name = (key), .kind = CG_FIELD_##field_kind, .offset = offsetof(OWNER, member),           \
-        .size = sizeof AT(member), __VA_ARGS__                                                     \
-    }
-#define FIELD(member, field_kind) NAMED(#member, member, field_kind, .capacity = 0)
-#define OBJECT(member, list) NAMED(#member, member, OBJECT, .members = (list))
-#define CHOICE(member, list) NAMED(#member, member, CHOICE, .choices = (list))
-#define TRIPLE(member) NAMED(#member, member[0], INTEGER, .capacity = 3, .count_offset = -1)
-#define ARRAY(key, member, count, field_kind, list)                                                \
-    NAMED(key, member[0], field_kind, .members = (list), .capacity = CG_COUNT(AT(member)),         \
-          .count_offset = offsetof(OWNER, count))
-
 static const char *const failure_kinds[] = {
     [CG_CALL_FAILED] = "call-failed",   [CG_CALL_ABORTED] = "call-aborted",
     [CG_CALL_UNBOUND] = "call-unbound", [CG_LOOKUP_FAILED] = "lookup-failed",
     [CG_LOAD_FAILED] = "load-failed",   [CG_BUILD_REFUSED] = "build-refused",
     [CG_CALL_CRASHED] = "call-crashed", [CG_NO_PLAN] = "no-plan",
     [CG_FAULT_FOUND] = "fault-found",   [CG_REPORTED] = "reported",
-    [CG_OTHER_ENDING] = "other-ending", NULL,
+    [CG_OTHER_ENDING] = "other-ending", [CG_COMPLAINT] = "complaint", [CG_FORESEEN] = "foreseen", NULL,
 };
 static const char *const load_kinds[] = {
     [CG_LOAD_UNRELATED] = "unrelated", [CG_LOAD_NOT_FOUND] = "not-found",
@@ -265,6 +250,12 @@ const struct cg_field cg_case_fields[] = {
     FACT(wanted, TEXT, .capacity = 0),
     ARRAY("nearby", facts.nearby, facts.nearby_count, OBJECT, file),
     FACT(install, OBJECT, .members = install),
+    FACT(build, OBJECT, .members = cg_build_fields),
+    FACT(toolkit, OBJECT, .members = cg_toolkit_fields),
+    FACT(complaint, OBJECT, .members = cg_complaint_fields),
+    FACT(check, OBJECT, .members = cg_check_fields),
+    FACT(quote, OBJECT, .members = cg_quote_fields),
+    FACT(trial, OBJECT, .members = cg_trial_fields),
     FACT(devices_restricted, BOOL, .capacity = 0),
     FACT(visible_devices, TEXT, .capacity = 0),
     FACT(jit_disabled, BOOL, .capacity = 0),

@@ -3,6 +3,7 @@
 #include "cli.h"
 #include "diagnose/diagnose.h"
 #include "facts/elf_file.h"
+#include "facts/files.h"
 #include "facts/gather.h"
 #include "facts/load_error.h"
 #include "report/log.h"
@@ -10,26 +11,8 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static bool find_on_path(char path[CG_PATH], const char *command)
-{
-    if (strchr(command, '/'))
-        return cg_format(path, CG_PATH, "%s", command);
-    for (const char *rest = cg_getenv_or("PATH", "/bin:/usr/bin");; rest++) {
-        int length = (int)strcspn(rest, ":");
-        struct stat status;
-        if (cg_format(path, CG_PATH, "%.*s/%s", length ? length : 1, length ? rest : ".",
-                      command) &&
-            access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
-            return true;
-        rest += length;
-        if (!*rest)
-            return false;
-    }
-}
 
 static bool find_loader(char loader[CG_PATH], const char *program)
 {
@@ -85,7 +68,7 @@ void cg_explain_refused_start(const char *command)
 {
     static struct cg_facts facts;
     char program[CG_PATH], loader[CG_PATH], storage[16 * CG_PATH];
-    if (!find_on_path(program, command) || !find_loader(loader, program))
+    if (!cg_find_command(program, command) || !find_loader(loader, program))
         return;
     /* $ORIGIN is the folder of the file itself, not of a link to it. */
     char *real = realpath(program, NULL);

@@ -1,0 +1,127 @@
+/* framework-build: the framework, or an extension of it, was built without what the program needs. */
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+#include "support/version.h"
+
+#define V(major, minor) CG_VERSION(major, minor, 0)
+
+/* Kernels that Paddle compiles only with a new enough CUDA. Source: its cmake/third_party.cmake. */
+static const struct kernel {
+    const char *names;
+    int cuda, arch;
+} kernels[] = {
+    {"memory_efficient_attention* variable_length_memory_efficient_attention", V(11, 0), 0},
+    {"flash_attn*", V(11, 4), 80},
+};
+
+static void fix_by_gpu_build(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (!cg_fix_by_release(facts, finding))
+        cg_say(&finding->fixes, "install a GPU build of %s that suits this GPU and driver",
+               cg_program_title(facts));
+}
+
+static bool explain_cpu_build(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const char *version = facts->install.framework_version;
+    cg_conclude(finding, CG_FRAMEWORK_BUILD, CG_PROVEN, "%s%s%s is a build without CUDA",
+                cg_program_title(facts), *version ? " " : "", version);
+    if (facts->build.without_cuda)
+        cg_say(&finding->evidence, "its own files say so, in %s", facts->build.site);
+    cg_say_framework(facts, finding);
+    if (facts->device.arch)
+        cg_say(&finding->evidence, "it cannot use this machine's GPU (%s)", CG_GPU_TITLE(facts));
+    cg_say(&finding->ruled_out, "the driver, the toolkit and cuDNN: this build uses none of them");
+    fix_by_gpu_build(facts, finding);
+    if (!facts->complaint.kind)
+        finding->severity = facts->device.count ? CG_WARNING : CG_NOTE;
+    return true;
+}
+
+/* Each 2.5 and 2.6 also has a build for CUDA 11.7. Source: Paddle's installation guides. */
+static void fix_by_kernel_build(const struct cg_facts *facts, struct cg_finding *finding,
+                                const struct kernel *kernel)
+{
+    int version = cg_parse_version(facts->install.framework_version, NULL), driver = facts->driver.cuda;
+    if (driver && cg_major(driver) < cg_major(kernel->cuda)) {
+        cg_say(&finding->fixes,
+               "have the driver updated (needs root), since it stops at CUDA %s; then install a "
+               "build for CUDA 11.7 (post117), which needs cuDNN 8",
+               CG_CUDA_TEXT(driver));
+        return;
+    }
+    if (version >= V(2, 5) && version < V(2, 7) && facts->device.arch < 90)
+        cg_say(&finding->fixes,
+               "install paddlepaddle-gpu==%s.post117 from Paddle's own package index; it is for "
+               "CUDA 11.7, and needs cuDNN 8 (8.4.1 or later)",
+               CG_CUDNN_TEXT(version));
+    fix_by_gpu_build(facts, finding);
+    if (facts->cudnn.major != 8)
+        cg_say(&finding->evidence, "the builds that have it need cuDNN 8, and this one uses %s; "
+                                   "afterwards cudnnguard doctor shows how to get it with no root",
+               *facts->cudnn.path ? CG_TITLE(&facts->cudnn) : "cuDNN 7");
+}
+
+static bool explain_kernel(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const char *name = facts->complaint.subject, *version = facts->install.framework_version;
+    const struct kernel *kernel = kernels;
+    while (kernel < kernels + CG_COUNT(kernels) && !cg_name_fits(kernel->names, name))
+        kernel++;
+    bool known = kernel < kernels + CG_COUNT(kernels);
+    bool too_old = known && facts->build.cuda && facts->build.cuda < kernel->cuda;
+    cg_conclude(finding, CG_FRAMEWORK_BUILD, too_old ? CG_PROVEN : CG_LIKELY,
+                "this build of %s%s%s lacks the kernel %s", cg_program_title(facts),
+                *version ? " " : "", version, name);
+    if (facts->build.cuda)
+        cg_say(&finding->evidence, "it was built with CUDA %s", CG_CUDA_TEXT(facts->build.cuda));
+    if (known)
+        cg_say(&finding->evidence, "only Linux builds with CUDA %s or later have that kernel",
+               CG_CUDA_TEXT(kernel->cuda));
+    if (known && facts->device.arch && facts->device.arch < kernel->arch)
+        cg_say(&finding->evidence, "it also needs sm_%d or later, unlike this GPU (%s)", kernel->arch,
+               CG_GPU_TITLE(facts));
+    cg_say(&finding->ruled_out, "the driver and cuDNN: changing them adds no kernel");
+    if (known && (too_old || !facts->build.cuda) &&
+        (!facts->device.arch || facts->device.arch >= kernel->arch))
+        fix_by_kernel_build(facts, finding, kernel);
+    else if (!known)
+        cg_say(&finding->fixes, "use the release of %s that the program was written for",
+               cg_program_title(facts));
+    cg_say(&finding->fixes, "turn off the program's option that uses %s", name);
+    return true;
+}
+
+static bool explain_extension(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    const char *name = facts->complaint.subject;
+    int length = (int)strcspn(name, ":");
+    cg_conclude(finding, CG_FRAMEWORK_BUILD, CG_LIKELY, "%.*s was built without CUDA%s%s",
+                length ? length : CG_NAME, length ? name : "an extension of PyTorch",
+                length ? ", so it has no GPU kernel for " : "", name);
+    cg_say(&finding->evidence, "an extension that finds no GPU or no nvcc while it is installed "
+                               "leaves its GPU kernels out");
+    cg_say_framework(facts, finding);
+    if (facts->build.cuda)
+        cg_say(&finding->evidence, "PyTorch itself was built with CUDA %s",
+               CG_CUDA_TEXT(facts->build.cuda));
+    cg_say(&finding->fixes, "install the extension's wheel for the same PyTorch and CUDA");
+    cg_say(&finding->fixes,
+           "compile it again, once cudnnguard doctor finds no fault with nvcc: FORCE_CUDA=1 %s "
+           "install --force-reinstall --no-deps --no-cache-dir --no-build-isolation %.*s",
+           CG_PIP_COMMAND(facts), length ? length : CG_NAME, length ? name : "PACKAGE");
+    return true;
+}
+
+bool cg_diagnose_build(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    int kind = facts->complaint.kind;
+    if (facts->build.without_cuda && kind != CG_SAYS_BUILD_FAILED &&
+        (kind || facts->check.subject == CG_CHECK_BUILD))
+        return explain_cpu_build(facts, finding);
+    if (kind == CG_SAYS_CPU_BUILD)
+        return explain_cpu_build(facts, finding);
+    if (kind == CG_SAYS_NO_KERNEL)
+        return explain_kernel(facts, finding);
+    return kind == CG_SAYS_CPU_EXTENSION && explain_extension(facts, finding);
+}

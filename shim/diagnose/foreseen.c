@@ -1,0 +1,72 @@
+/* What doctor finds before anything has run. Each check goes to the rules that would explain the
+ * failure, and is an error only if that failure is sure to come. */
+#include "diagnose/advice.h"
+#include "diagnose/diagnose.h"
+
+static bool check_driver(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (cg_diagnose_driver(facts, finding))
+        return true;
+    if (!facts->driver.start_status)
+        return false;
+    cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN,
+                "the driver does not start: cuInit gives %s (%d), and no rule says why",
+                cg_status_name(cg_driver_stand_in(), facts->driver.start_status),
+                facts->driver.start_status);
+    cg_say_driver(facts, finding);
+    cg_say(&finding->fixes, "see what the driver itself says: nvidia-smi");
+    return true;
+}
+
+static bool check_libraries(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    return cg_diagnose_needs(facts, finding) || cg_diagnose_mixed(facts, finding) ||
+           cg_diagnose_missing(facts, finding) || cg_diagnose_version(facts, finding);
+}
+
+static bool check_trial(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    if (facts->trial.outcome != CG_TRIAL_DIFFERS)
+        return false;
+    cg_conclude(finding, CG_RESULTS_DIFFER, CG_PROVEN,
+                "%s and the fallback's kernels give different results for a small %s",
+                CG_TITLE(&facts->cudnn), facts->trial.operation);
+    cg_say(&finding->evidence, "%s", facts->trial.detail);
+    cg_say(&finding->evidence, "both ran on GPU 0 (%s); this does not say which of them is wrong",
+           CG_GPU_TITLE(facts));
+    cg_say_file(finding, &facts->cudnn);
+    cg_say(&finding->fixes, "probe again with another release of cuDNN, and on another GPU");
+    cg_say(&finding->fixes, "compare your own job with and without: CUDNNGUARD_FALLBACK=force:%s",
+           facts->trial.operation);
+    return true;
+}
+
+bool cg_diagnose_foreseen(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    static bool (*const checks[])(const struct cg_facts *, struct cg_finding *) = {
+        [CG_CHECK_DRIVER] = check_driver,
+        [CG_CHECK_LIBRARIES] = check_libraries,
+        [CG_CHECK_PAIRING] = cg_foresee_pairing,
+        [CG_CHECK_CUDNN_CODE] = cg_foresee_architecture,
+        [CG_CHECK_FRAMEWORK_CODE] = cg_foresee_architecture,
+        [CG_CHECK_BUILD] = cg_diagnose_build,
+        [CG_CHECK_TOOLKIT] = cg_diagnose_toolkit,
+        [CG_CHECK_TRIAL] = check_trial,
+        [CG_CHECK_LOG] = cg_diagnose_logged,
+    };
+    if (!checks[facts->check.subject](facts, finding))
+        return false;
+    bool from_log = facts->quote.line != 0;
+    if (from_log) {
+        cg_say(&finding->evidence, "line %lld of the log: %s", (long long)facts->quote.line,
+               facts->quote.text);
+        /* The run may have had another environment than the one that we see. */
+        if (finding->confidence == CG_PROVEN && facts->complaint.kind < CG_SAYS_CPU_BUILD)
+            finding->confidence = CG_LIKELY;
+    }
+    if (facts->check.aside)
+        finding->severity = CG_NOTE;
+    else if (from_log && finding->code != CG_NO_CUDA_FAILURE)
+        finding->severity = CG_ERROR;
+    return true;
+}

@@ -1,0 +1,93 @@
+/* The facts about failures that reach no CUDA call: how a framework was built, which compiler an
+ * extension gets, and what a message or a log says of either. */
+#pragma once
+
+#include "support/common.h"
+
+#define CG_MOST_TOOLKITS 6
+#define CG_MOST_NEEDS 16
+
+/* From the framework's own files. Each is zero if they do not say. */
+struct cg_build {
+    char site[CG_PATH]; /* The folder that holds the package. */
+    bool without_cuda;
+    int cuda, cudnn;    /* What it was built with, or else the least that it asks for. */
+    char cudnn_pin[64]; /* The one wheel that it asks for: "nvidia-cudnn-cu12==9.1.0.70". */
+    bool takes_wheels;  /* It looks into NVIDIA's wheels beside it. */
+};
+
+struct cg_compiler {
+    char home[CG_PATH]; /* It is bin/nvcc in there. */
+    int version;
+};
+
+/* The nvcc that PyTorch and DeepSpeed would compile an extension with. */
+struct cg_toolkit {
+    enum { CG_NO_TOOLKIT, CG_BY_CUDA_HOME, CG_BY_CUDA_PATH, CG_BY_PATH, CG_BY_DEFAULT } chosen_by;
+    struct cg_compiler used;
+    bool absent;            /* Its folder holds no nvcc. */
+    int gcc, newest_gcc;    /* Majors: the host's, and the limit in the toolkit's header. */
+    char arch_list[CG_NAME]; /* TORCH_CUDA_ARCH_LIST */
+    bool deepspeed, deepspeed_skips_check;
+    char deepspeed_mixes[CG_NAME * 2]; /* The versions that it lets differ, between spaces. */
+    struct cg_compiler others[CG_MOST_TOOLKITS];
+    int other_count;
+};
+
+/* What a framework's or a compiler's message says. It holds nothing of the user's. */
+struct cg_complaint {
+    enum {
+        CG_NO_COMPLAINT,
+        /* These two mean something only if the environment bears them out. */
+        CG_SAYS_NO_GPU,
+        CG_SAYS_BUILD_FAILED,
+        CG_SAYS_CPU_BUILD,
+        CG_SAYS_NO_KERNEL,     /* `subject` */
+        CG_SAYS_CPU_EXTENSION, /* `subject`, if it is named. */
+        CG_SAYS_NO_NVCC,
+        CG_SAYS_OTHER_CUDA,   /* `nvcc` is not the framework's `cuda`. */
+        CG_SAYS_UNKNOWN_ARCH, /* `arch` */
+        CG_SAYS_NEWER_GCC,
+    } kind;
+    char framework[32], subject[64];
+    int nvcc, cuda, arch;
+};
+
+/* A library of NVIDIA's that a framework needs and would not find. */
+struct cg_need {
+    char name[48];
+    char copy[CG_PATH]; /* One that lies elsewhere, if any. */
+};
+
+/* What `cudnnguard doctor` was looking at. */
+struct cg_check {
+    enum {
+        CG_NO_CHECK,
+        CG_CHECK_DRIVER,
+        CG_CHECK_LIBRARIES,
+        CG_CHECK_PAIRING,
+        CG_CHECK_CUDNN_CODE,
+        CG_CHECK_FRAMEWORK_CODE,
+        CG_CHECK_BUILD,
+        CG_CHECK_TOOLKIT,
+        CG_CHECK_TRIAL,
+        CG_CHECK_LOG,
+    } subject;
+    bool aside; /* It is about another major than the first, or is not why the log's run failed. */
+    struct cg_need needs[CG_MOST_NEEDS];
+    int need_count;
+};
+
+/* The line of a saved log that a finding answers. */
+struct cg_quote {
+    int64_t line; /* From 1; zero if there is none. */
+    char text[240];
+    enum {
+        CG_LOG_SAYS_NOTHING,
+        CG_LOG_SAYS_OTHER, /* An exception with no word of CUDA. */
+        CG_LOG_SAYS_STATUS, /* The failure's `reported` and `status`. */
+        CG_LOG_SAYS_ASSERT, /* A kernel printed its assertion. */
+        CG_LOG_SAYS_TIMEOUT,
+    } says;
+    bool batch_norm; /* The log names that operation. */
+};

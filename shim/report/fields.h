@@ -1,0 +1,25 @@
+/* How the lists of schema.h are written. */
+#pragma once
+
+#include "report/schema.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are members.
+/* Each list sets OWNER to its struct. */
+#define AT(member) ((OWNER *)0)->member
+#define NAMED(key, member, field_kind, ...)                                                        \
+    {                                                                                              \
+        .name = (key), .kind = CG_FIELD_##field_kind, .offset = offsetof(OWNER, member),           \
+        .size = sizeof AT(member), __VA_ARGS__                                                     \
+    }
+#define FIELD(member, field_kind) NAMED(#member, member, field_kind, .capacity = 0)
+#define OBJECT(member, list) NAMED(#member, member, OBJECT, .members = (list))
+#define CHOICE(member, list) NAMED(#member, member, CHOICE, .choices = (list))
+#define TRIPLE(member) NAMED(#member, member[0], INTEGER, .capacity = 3, .count_offset = -1)
+#define ARRAY(key, member, count, field_kind, list)                                                \
+    NAMED(key, member[0], field_kind, .members = (list), .capacity = CG_COUNT(AT(member)),         \
+          .count_offset = offsetof(OWNER, count))
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* The facts of facts/build.h and facts/trial.h. */
+extern const struct cg_field cg_build_fields[], cg_toolkit_fields[], cg_complaint_fields[],
+    cg_check_fields[], cg_quote_fields[], cg_trial_fields[];

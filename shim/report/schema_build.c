@@ -1,0 +1,101 @@
+#include "report/fields.h"
+
+static const char *const reasons[] = {
+[CG_NO_TOOLKIT] = "none", [CG_BY_CUDA_HOME] = "cuda-home", [CG_BY_CUDA_PATH] = "cuda-path", [CG_BY_PATH] = "path", [CG_BY_DEFAULT] = "default", NULL,
+};
+static const char *const complaints[] = {
+[CG_NO_COMPLAINT] = "none", [CG_SAYS_NO_GPU] = "no-gpu", [CG_SAYS_BUILD_FAILED] = "build-failed", [CG_SAYS_CPU_BUILD] = "cpu-build", [CG_SAYS_NO_KERNEL] = "no-kernel", [CG_SAYS_CPU_EXTENSION] = "cpu-extension", [CG_SAYS_NO_NVCC] = "no-nvcc", [CG_SAYS_OTHER_CUDA] = "other-cuda", [CG_SAYS_UNKNOWN_ARCH] = "unknown-arch", [CG_SAYS_NEWER_GCC] = "newer-gcc", NULL,
+};
+static const char *const subjects[] = {
+[CG_NO_CHECK] = "none", [CG_CHECK_DRIVER] = "driver", [CG_CHECK_LIBRARIES] = "libraries", [CG_CHECK_PAIRING] = "pairing", [CG_CHECK_CUDNN_CODE] = "cudnn-code", [CG_CHECK_FRAMEWORK_CODE] = "framework-code", [CG_CHECK_BUILD] = "build", [CG_CHECK_TOOLKIT] = "toolkit", [CG_CHECK_TRIAL] = "trial", [CG_CHECK_LOG] = "log", NULL,
+};
+static const char *const sayings[] = {
+[CG_LOG_SAYS_NOTHING] = "nothing", [CG_LOG_SAYS_OTHER] = "other", [CG_LOG_SAYS_STATUS] = "status", [CG_LOG_SAYS_ASSERT] = "assert", [CG_LOG_SAYS_TIMEOUT] = "timeout", NULL,
+};
+static const char *const outcomes[] = {
+[CG_TRIAL_NOT_RUN] = "not-run", [CG_TRIAL_AGREES] = "agrees", [CG_TRIAL_DIFFERS] = "differs", [CG_TRIAL_FAILED] = "failed", NULL,
+};
+
+#define OWNER struct cg_build
+const struct cg_field cg_build_fields[] = {
+    FIELD(site, TEXT),
+    FIELD(without_cuda, BOOL),
+    FIELD(cuda, VERSION),
+    FIELD(cudnn, VERSION),
+    FIELD(cudnn_pin, TEXT),
+    FIELD(takes_wheels, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_compiler
+static const struct cg_field compiler[] = {
+    FIELD(home, TEXT),
+    FIELD(version, VERSION),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_toolkit
+const struct cg_field cg_toolkit_fields[] = {
+    CHOICE(chosen_by, reasons),
+    OBJECT(used, compiler),
+    FIELD(absent, BOOL),
+    FIELD(gcc, INTEGER),
+    FIELD(newest_gcc, INTEGER),
+    FIELD(arch_list, TEXT),
+    FIELD(deepspeed, BOOL),
+    FIELD(deepspeed_skips_check, BOOL),
+    FIELD(deepspeed_mixes, TEXT),
+    ARRAY("others", others, other_count, OBJECT, compiler),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_complaint
+const struct cg_field cg_complaint_fields[] = {
+    CHOICE(kind, complaints),
+    FIELD(framework, TEXT),
+    FIELD(subject, TEXT),
+    FIELD(nvcc, VERSION),
+    FIELD(cuda, VERSION),
+    FIELD(arch, INTEGER),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_need
+static const struct cg_field need[] = {
+    FIELD(name, TEXT),
+    FIELD(copy, TEXT),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_check
+const struct cg_field cg_check_fields[] = {
+    CHOICE(subject, subjects),
+    FIELD(aside, BOOL),
+    ARRAY("needs", needs, need_count, OBJECT, need),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_quote
+const struct cg_field cg_quote_fields[] = {
+    FIELD(line, INTEGER),
+    FIELD(text, TEXT),
+    CHOICE(says, sayings),
+    FIELD(batch_norm, BOOL),
+    {0},
+};
+#undef OWNER
+
+#define OWNER struct cg_trial
+const struct cg_field cg_trial_fields[] = {
+    FIELD(operation, TEXT),
+    CHOICE(outcome, outcomes),
+    FIELD(detail, TEXT),
+    {0},
+};
+#undef OWNER
