@@ -21,7 +21,8 @@ static const struct wheel {
 struct cg_title cg_title_of(const struct cg_file *file)
 {
     struct cg_title title;
-    bool cudnn = cg_is_library(file->path, "libcudnn");
+    /* A log can name a cuDNN's version without its file. */
+    bool cudnn = cg_is_library(file->path, "libcudnn") || (!*file->path && file->version);
     const char *name = cudnn                                    ? "cuDNN"
                        : cg_is_library(file->path, "libcudart") ? "CUDA runtime"
                                                                 : NULL;

@@ -48,6 +48,55 @@ static const char *const other_libraries[] = {"CUBLAS_STATUS_",   "CUFFT_",
                                               "CUSOLVER_STATUS_", "CUSPARSE_STATUS_",
                                               "CURAND_STATUS_",   "NCCL error"};
 
+    /* Not the word alone: PyTorch lists CUDA among its backends in many unrelated errors. */
+    static const char *const general[] = {
+        "NVIDIA driver",
+        "CUDA driver",
+        "CUDA error",
+        "CUDA runtime error",
+        "CUDA failure",
+        "CUDA initialization",
+        "CUDA is not available",
+        "CUDA not available",
+        "CUDA unavailable",
+        "cuda.is_available",
+        "no CUDA",
+        "no GPU",
+        "requires CUDA",
+        "requires a GPU",
+        "cudaError",
+        "CUDA_ERROR_",
+        "cuDNN error",
+        "CUDNN failure",
+        "CUDNN_FE failure",
+        "CUDNN_STATUS_",
+        "load cuDNN",
+        "cuDNN Frontend error",
+        "backend 'cuda'",
+        "CUDA failed",
+        "best cudnn convolution algorithm",
+        "CUDAExecutionProvider",
+        "assigned to the default CPU EP",
+    };
+
+    static const char *const prefixes[] = {"CUDNN_STATUS_", "CUDA_ERROR_"};
+    /* How Paddle and CTranslate2 begin any error of their static runtimes. */
+    static const char *const openings[] = {"CUDA error(", "CUDA failed with error"};
+
+const char *cg_failure_phrase(size_t index)
+{
+    const struct {
+        const char *const *texts;
+        size_t count;
+    } lists[] = {{other_libraries, CG_COUNT(other_libraries)},
+                 {prefixes, CG_COUNT(prefixes)},
+                 {openings, CG_COUNT(openings)}};
+    for (size_t i = 0; i < CG_COUNT(lists); index -= lists[i++].count)
+        if (index < lists[i].count)
+            return lists[i].texts[index];
+    return index < CG_COUNT(phrases) ? phrases[index].text : NULL;
+}
+
 bool cg_is_own_fault(const struct cg_ending *ending)
 {
     return cg_name_fits("AttributeError NameError KeyError IndexError TypeError FileNotFoundError "
@@ -93,36 +142,6 @@ bool cg_speaks_of(const struct cg_ending *ending, enum cg_status_class status)
 
 bool cg_reports_cuda_failure(const struct cg_ending *ending)
 {
-    /* Not the word alone: PyTorch lists CUDA among its backends in many unrelated errors. */
-    static const char *const general[] = {
-        "NVIDIA driver",
-        "CUDA driver",
-        "CUDA error",
-        "CUDA runtime error",
-        "CUDA failure",
-        "CUDA initialization",
-        "CUDA is not available",
-        "CUDA not available",
-        "CUDA unavailable",
-        "cuda.is_available",
-        "no CUDA",
-        "no GPU",
-        "requires CUDA",
-        "requires a GPU",
-        "cudaError",
-        "CUDA_ERROR_",
-        "cuDNN error",
-        "CUDNN failure",
-        "CUDNN_FE failure",
-        "CUDNN_STATUS_",
-        "load cuDNN",
-        "cuDNN Frontend error",
-        "backend 'cuda'",
-        "CUDA failed",
-        "best cudnn convolution algorithm",
-        "CUDAExecutionProvider",
-        "assigned to the default CPU EP",
-    };
     if (cg_is_own_fault(ending))
         return false;
     for (size_t i = 0; i < CG_COUNT(general); i++)
@@ -133,9 +152,6 @@ bool cg_reports_cuda_failure(const struct cg_ending *ending)
 
 bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure *failure)
 {
-    static const char *const prefixes[] = {"CUDNN_STATUS_", "CUDA_ERROR_"};
-    /* How Paddle and CTranslate2 begin any error of their static runtimes. */
-    static const char *const openings[] = {"CUDA error(", "CUDA failed with error"};
     static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_";
     if (cg_is_own_fault(ending))
         return false;
@@ -152,6 +168,20 @@ bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure 
         CG_COPY(failure->reported, "CUDA error");
     }
     return *failure->reported;
+}
+
+bool cg_read_vague_failure(const struct cg_ending *ending, struct cg_failure *failure)
+{
+    for (size_t i = 0; i < CG_COUNT(general) && !cg_is_own_fault(ending); i++) {
+        if (!strcasestr(ending->exception_text, general[i]))
+            continue;
+        CG_COPY(failure->reported, general[i]);
+        /* All but the words for an error say that CUDA is not there. */
+        bool absent = !strcasestr(general[i], "error") && !strstr(general[i], "fail") && !strcasestr(general[i], "cudnn");
+        failure->status = absent ? CG_UNTOLD_START : 0;
+        return true;
+    }
+    return false;
 }
 
 bool cg_tells_of_no_dnn(const struct cg_ending *ending)

@@ -3,12 +3,6 @@
 #include "diagnose/diagnose.h"
 #include "support/version.h"
 
-static bool same_folder(const char *a, const char *b)
-{
-    return cg_folder_length(a) == cg_folder_length(b) &&
-           strncmp(a, b, (size_t)cg_folder_length(a)) == 0;
-}
-
 /* A stray copy of a part that this failure never touched is no evidence. */
 static bool is_involved(const struct cg_facts *facts, const struct cg_part *part)
 {
@@ -38,7 +32,7 @@ static struct survey survey_parts(const struct cg_facts *facts)
             survey.versioned = it;
         else if (it->file.version && it->file.version != survey.versioned->file.version)
             survey.other_version = it;
-        if (!same_folder(it->file.path, facts->cudnn.path)) {
+        if (!cg_same_folder(it->file.path, facts->cudnn.path)) {
             survey.stray = it;
             survey.complete &= it->beside_main;
         }

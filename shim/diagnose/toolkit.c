@@ -88,12 +88,6 @@ static int best_release(const struct demands *it)
 
 static void say_choice(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    static const char *const reasons[] = {
-        [CG_BY_CUDA_HOME] = "CUDA_HOME names it",
-        [CG_BY_CUDA_PATH] = "CUDA_PATH names it, and CUDA_HOME is not set",
-        [CG_BY_PATH] = "it is the first on the PATH, and CUDA_HOME is not set",
-        [CG_BY_DEFAULT] = "it is the default: CUDA_HOME is not set, and no nvcc is on the PATH",
-    };
     const struct cg_toolkit *toolkit = &facts->toolkit;
     int told = facts->complaint.nvcc, own = toolkit->used.version;
     if (!toolkit->chosen_by)
@@ -104,7 +98,7 @@ static void say_choice(const struct cg_facts *facts, struct cg_finding *finding)
                toolkit->absent ? "not there"
                : own           ? "release "
                                : "release unknown",
-               own ? CG_CUDA_TEXT(own) : "", reasons[toolkit->chosen_by]);
+               own ? CG_CUDA_TEXT(own) : "", cg_toolkit_reason(toolkit));
     if (told && own && told != own)
         cg_say(&finding->evidence, "the build that failed had another one, release %s",
                CG_CUDA_TEXT(told));

@@ -34,6 +34,19 @@ struct cg_toolkit {
     int other_count;
 };
 
+/* What makes it the one. */
+static inline const char *cg_toolkit_reason(const struct cg_toolkit *toolkit)
+{
+    static const char *const reasons[] = {
+        [CG_NO_TOOLKIT] = "none is named or found",
+        [CG_BY_CUDA_HOME] = "CUDA_HOME names it",
+        [CG_BY_CUDA_PATH] = "CUDA_PATH names it, and CUDA_HOME is not set",
+        [CG_BY_PATH] = "it is the first on the PATH, and CUDA_HOME is not set",
+        [CG_BY_DEFAULT] = "CUDA_HOME is not set, and no nvcc is on the PATH",
+    };
+    return reasons[toolkit->chosen_by];
+}
+
 /* What a framework's or a compiler's message says. It holds nothing of the user's. */
 struct cg_complaint {
     enum {

@@ -21,6 +21,12 @@ struct cg_file {
     bool stub;     /* The toolkit's link-time stand-in for the driver. */
 };
 
+static inline bool cg_same_folder(const char *a, const char *b)
+{
+    return cg_folder_length(a) == cg_folder_length(b) &&
+           strncmp(a, b, (size_t)cg_folder_length(a)) == 0;
+}
+
 enum cg_failure_kind {
     CG_CALL_FAILED,   /* With a status. */
     CG_CALL_ABORTED,  /* The library ended the process inside the call. */

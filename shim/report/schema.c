@@ -23,7 +23,7 @@ static const char *const fits[] = {
 };
 
 #define OWNER struct cg_file
-static const struct cg_field file[] = {
+const struct cg_field cg_file_fields[] = {
     FIELD(path, TEXT),
     FIELD(major, INTEGER),
     FIELD(version, VERSION),
@@ -52,7 +52,7 @@ static const struct cg_field failure[] = {
 #define OWNER struct cg_part
 static const struct cg_field part[] = {
     FIELD(name, TEXT),
-    OBJECT(file, file),
+    OBJECT(file, cg_file_fields),
     FIELD(optional, BOOL),
     FIELD(beside_main, BOOL),
     FIELD(missing_library, TEXT),
@@ -62,8 +62,8 @@ static const struct cg_field part[] = {
 #undef OWNER
 
 #define OWNER struct cg_driver
-static const struct cg_field driver[] = {
-    OBJECT(file, file),
+const struct cg_field cg_driver_fields[] = {
+    OBJECT(file, cg_file_fields),
     FIELD(cuda, VERSION),
     FIELD(release, TEXT),
     FIELD(start_status, INTEGER),
@@ -148,7 +148,7 @@ static const struct cg_field fallback[] = {
 #undef OWNER
 
 #define OWNER struct cg_device
-static const struct cg_field device[] = {
+const struct cg_field cg_device_fields[] = {
     FIELD(count, INTEGER),
     FIELD(ordinal, INTEGER),
     FIELD(name, TEXT),
@@ -242,13 +242,13 @@ static const struct cg_field frame[] = {
 #define FACT(member, ...) NAMED(#member, facts.member, __VA_ARGS__)
 const struct cg_field cg_case_fields[] = {
     FACT(failure, OBJECT, .members = failure),
-    FACT(cudnn, OBJECT, .members = file),
-    FACT(runtime, OBJECT, .members = file),
+    FACT(cudnn, OBJECT, .members = cg_file_fields),
+    FACT(runtime, OBJECT, .members = cg_file_fields),
     FACT(cudnn_cuda, VERSION, .capacity = 0),
     ARRAY("parts", facts.parts, facts.part_count, OBJECT, part),
-    FACT(driver, OBJECT, .members = driver),
+    FACT(driver, OBJECT, .members = cg_driver_fields),
     FACT(wanted, TEXT, .capacity = 0),
-    ARRAY("nearby", facts.nearby, facts.nearby_count, OBJECT, file),
+    ARRAY("nearby", facts.nearby, facts.nearby_count, OBJECT, cg_file_fields),
     FACT(install, OBJECT, .members = install),
     FACT(build, OBJECT, .members = cg_build_fields),
     FACT(toolkit, OBJECT, .members = cg_toolkit_fields),
@@ -263,7 +263,7 @@ const struct cg_field cg_case_fields[] = {
     FACT(process, OBJECT, .members = process),
     FACT(moment, OBJECT, .members = moment),
     FACT(fallback, OBJECT, .members = fallback),
-    FACT(device, OBJECT, .members = device),
+    FACT(device, OBJECT, .members = cg_device_fields),
     FACT(launch, OBJECT, .members = request),
     FACT(suspects, OBJECT, .members = suspects),
     FACT(ending, OBJECT, .members = ending),

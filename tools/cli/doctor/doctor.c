@@ -1,7 +1,164 @@
+/* cudnnguard doctor: surveys an environment, and judges it by the shim's own rules. */
 #include "cli.h"
+#include "log_join.h"
+#include "probe/probe.h"
+#include "report/document.h"
+#include "report/log.h"
+#include "show.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { EXIT_CLEAN, EXIT_FAULTY, EXIT_UNCHECKED };
+
+struct options {
+    const char *python, *log;
+    bool probe, json, help;
+};
+
+static bool parse(struct options *options, char **arguments)
+{
+    for (const char *flag; (flag = *arguments++);) {
+        size_t length = strcspn(flag, "=");
+        const char **value = strncmp(flag, "--python", length) == 0 && length == 8 ? &options->python
+                             : strncmp(flag, "--log", length) == 0 && length == 5 ? &options->log
+                                                                                  : NULL;
+        bool *set = cg_equal(flag, "--probe")            ? &options->probe
+                    : cg_equal(flag, "--json")           ? &options->json
+                    : cg_name_fits("--help -h", flag)    ? &options->help
+                                                         : NULL;
+        if (set)
+            *set = true;
+        else if (!value)
+            return cg_fail(0, "unknown %s '%s': doctor takes --python EXE, --log FILE, --probe and --json",
+                           *flag == '-' ? "flag" : "argument", flag);
+        else if (value == &options->log && *value)
+            return cg_fail(0, "--log takes one file; for several: cat FILE... | cudnnguard doctor --log -");
+        else if (!(*value = flag[length] ? flag + length + 1 : *arguments++) || !**value ||
+                 cg_starts(*value, "--"))
+            return cg_fail(0, "%.*s needs a value", (int)length, flag);
+    }
+    return true;
+}
+
+static bool read_log(struct cg_log *log, const char *path)
+{
+    int file = cg_equal(path, "-") ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    const char *problem = file < 0 ? strerror(errno) : cg_scan_log(log, file);
+    if (file > STDIN_FILENO)
+        close(file);
+    return !problem || cg_fail(0, "cannot read the log %s: %s", path, problem);
+}
+
+/* Says whether every trial came to a result. */
+static bool run_probe(struct cg_probe *probe, struct cg_cases *cases, const struct cg_survey *survey)
+{
+    static const char *const operations[CG_TRIALS] = {"conv", "batchnorm", "rnn"};
+    const struct cg_facts *facts = cg_main_facts(survey);
+    const char *reason = !survey->machine.gpu_count ? "there is no usable GPU"
+                         : !*facts->cudnn.path      ? "no cuDNN is found"
+                                                    : NULL;
+    const char *libraries[CG_MOST_PARTS + 2] = {0}, **next = libraries;
+    /* By path, since this process's own search could find others. */
+    for (int i = 0; i < facts->part_count; i++)
+        if (*facts->parts[i].file.path)
+            *next++ = facts->parts[i].file.path;
+    *next = facts->cudnn.path;
+    if (!reason)
+        cg_run_probe(probe, libraries);
+    for (size_t i = 0; i < probe->failures.count && cases->count < CG_MOST_CASES; i++)
+        cases->list[cases->count++] = probe->failures.cases[i];
+    bool whole = true;
+    for (int i = 0; i < CG_TRIALS; i++) {
+        struct cg_trial *trial = &probe->trials[i];
+        if (reason) {
+            CG_COPY(trial->operation, operations[i]);
+            CG_COPY(trial->detail, reason);
+        }
+        struct cg_case *it = cg_open_check(facts, CG_CHECK_TRIAL);
+        it->facts.trial = *trial;
+        cg_close_check(cases, it);
+        whole &= trial->outcome != CG_TRIAL_NOT_RUN &&
+                 (trial->outcome != CG_TRIAL_FAILED || probe->failures.count);
+    }
+    return whole;
+}
+
+/* Errors first; what answers the log stays ahead of all. */
+static void sort(struct cg_cases *cases)
+{
+    for (size_t i = 1; i < cases->count; i++) {
+        for (struct cg_case **it = cases->list + i; it > cases->list && !it[-1]->facts.quote.line &&
+             it[-1]->report.finding.severity > it[0]->report.finding.severity; it--) {
+            struct cg_case *moved = it[0];
+            it[0] = it[-1];
+            it[-1] = moved;
+        }
+    }
+}
+
+static void add_finding(const struct cg_report *report, void *context)
+{
+    struct cg_format format = {.colour = cg_wants_colour(STDOUT_FILENO)};
+    cg_add(context, "\n");
+    cg_add_report(context, report, format);
+}
+
+static void print(const struct cg_survey *survey, const struct cg_cases *cases,
+                  const struct cg_trial *trials, bool json, bool whole)
+{
+    static struct cg_report spare;
+    char storage[4096], members[4096];
+    struct cg_buffer out = CG_GROWING(storage), more = CG_GROWING(members);
+    if (json) {
+        struct cg_origin origin = {.process = getpid(), .rank = -1};
+        gethostname(origin.host, sizeof origin.host - 1);
+        cg_add_survey_json(&more, survey, trials);
+        origin.environment = more.data;
+        cg_add_document(&out, &origin, cases->list, cases->count, &spare);
+    } else {
+        cg_add_survey(&out, survey, trials);
+        cg_each_finding(cases->list, cases->count, &spare, add_finding, &out);
+        cg_add(&out, cases->count || !whole ? "" : "\ncudnnguard: no fault found\n");
+    }
+    fwrite(out.data, 1, out.length, stdout);
+    cg_buffer_free(&out);
+    cg_buffer_free(&more);
+}
 
 int cg_command_doctor(char **arguments)
 {
-    (void)arguments;
-    return cg_fail(EXIT_USAGE, "doctor is not built yet");
+    static struct cg_survey survey;
+    static struct cg_cases cases;
+    static struct cg_probe probe;
+    static struct cg_log log;
+    struct options options = {0};
+    if (!parse(&options, arguments))
+        return EXIT_USAGE;
+    if (options.help) {
+        cg_print_help();
+        return cg_finish_output();
+    }
+    if ((options.log && !read_log(&log, options.log)) || !cg_ask_python(&survey.python, options.python))
+        return EXIT_UNCHECKED;
+    struct cg_machine *machine = &survey.machine;
+    cg_ask_driver(&survey);
+    cg_find_consumers(&survey);
+    /* A log is often read on a login node, and names the GPU that matters. */
+    struct cg_device logged = {.name = "the log's GPU", .arch = log.arch};
+    cg_check_environment(&cases, &survey, !machine->gpu_count && log.arch ? &logged : NULL);
+    if (options.log)
+        cg_join_log(&cases, &survey, &log);
+    bool probed = !options.probe || run_probe(&probe, &cases, &survey);
+    sort(&cases);
+    print(&survey, &cases, options.probe ? probe.trials : NULL, options.json, probed && !*machine->problem);
+    if (cg_finish_output() != 0)
+        return EXIT_UNCHECKED;
+    if (*machine->problem)
+        return cg_fail(EXIT_UNCHECKED, "could not check: %s", machine->problem);
+    for (size_t i = 0; i < cases.count; i++)
+        if (cases.list[i]->report.finding.severity != CG_NOTE)
+            return EXIT_FAULTY;
+    return probed ? EXIT_CLEAN : cg_fail(EXIT_UNCHECKED, "could not check: the probe did not finish");
 }

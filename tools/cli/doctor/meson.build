@@ -1,1 +1,15 @@
-command_sources += files('doctor.c')
+command_sources += files(
+  'checks.c',
+  'child.c',
+  'consumers.c',
+  'doctor.c',
+  'log_index.c',
+  'log_join.c',
+  'log_scan.c',
+  'log_text.c',
+  'machine.c',
+  'python.c',
+  'search.c',
+  'show.c',
+  'show_json.c',
+)

@@ -1,0 +1,207 @@
+#include "log_join.h"
+
+#include "diagnose/diagnose.h"
+#include "facts/complaint.h"
+#include "facts/search.h"
+#include "support/version.h"
+
+#define BIT(code) ((uint64_t)1 << (code))
+#define OF_DRIVER                                                                                  \
+    (BIT(CG_DRIVER_MISSING) | BIT(CG_DRIVER_STUB) | BIT(CG_DRIVER_TOO_OLD) |                       \
+     BIT(CG_DRIVER_MISMATCH) | BIT(CG_DRIVER_STATE) | BIT(CG_NO_DEVICE))
+#define OF_FILES (BIT(CG_LIBRARY_MISSING) | BIT(CG_WRONG_MAJOR) | BIT(CG_SUBLIBS_MIXED))
+#define OF_CODE (BIT(CG_ARCH_TOO_NEW) | BIT(CG_ARCH_TOO_OLD) | BIT(CG_PTX_TOO_NEW))
+
+/* The faults of an environment that lead to a status. One that is not here has other causes. */
+static const struct {
+    enum cg_status_class class;
+    uint64_t codes;
+} causes[] = {
+    {CG_STATUS_DRIVER_STUB, BIT(CG_DRIVER_STUB)},
+    {CG_STATUS_DRIVER_INSUFFICIENT, BIT(CG_DRIVER_MISSING) | BIT(CG_DRIVER_TOO_OLD)},
+    {CG_STATUS_NO_DEVICE, BIT(CG_NO_DEVICE)},
+    {CG_STATUS_DRIVER_MISMATCH, BIT(CG_DRIVER_MISMATCH)},
+    {CG_STATUS_DRIVER_NOT_READY, BIT(CG_DRIVER_STATE)},
+    {CG_STATUS_UNKNOWN, BIT(CG_DRIVER_STATE) | BIT(CG_DRIVER_MISMATCH)},
+    {CG_STATUS_NOT_INITIALIZED, BIT(CG_DRIVER_TOO_OLD) | BIT(CG_CUDA_MISMATCH) | BIT(CG_CUDNN_TOO_OLD) | OF_FILES},
+    {CG_STATUS_PART_MISMATCH, BIT(CG_SUBLIBS_MIXED)},
+    {CG_STATUS_PART_UNAVAILABLE, OF_FILES},
+    {CG_STATUS_WRONG_CUDA, BIT(CG_CUDA_MISMATCH)},
+    {CG_STATUS_NO_CODE, OF_CODE},
+    {CG_STATUS_PTX_TOO_NEW, BIT(CG_PTX_TOO_NEW)},
+    {CG_STATUS_ARCH_MISMATCH, OF_CODE},
+    {CG_STATUS_EXECUTION, OF_CODE},
+    {CG_STATUS_NOT_SUPPORTED, OF_CODE | BIT(CG_SUBLIBS_MIXED)},
+};
+
+struct join {
+    struct cg_cases *cases;
+    const struct cg_survey *survey;
+    const struct cg_log *log;
+    size_t answers; /* The cases at the front, which answer the log. */
+};
+
+static bool put_first(struct join *join, struct cg_case *it)
+{
+    struct cg_case **list = join->cases->list;
+    size_t place = join->answers;
+    while (it && list[place] != it)
+        place++;
+    for (; it && place > join->answers; place--)
+        list[place] = list[place - 1];
+    if (it)
+        list[join->answers++] = it;
+    return it;
+}
+
+/* Says whether the environment has one of these faults, which then answers the line. */
+static bool attach(struct join *join, uint64_t codes, const struct cg_quote *quote)
+{
+    for (size_t i = join->answers; i < join->cases->count; i++) {
+        struct cg_case *it = join->cases->list[i];
+        if (codes & BIT(it->report.finding.code) && !it->facts.check.aside) {
+            it->facts.quote = *quote;
+            return put_first(join, it);
+        }
+    }
+    return false;
+}
+
+/* Where the environment's own check has said the same, that gives way. */
+static bool answer(struct join *join, struct cg_case *it, const struct cg_quote *quote)
+{
+    struct cg_cases *cases = join->cases;
+    it->facts.quote = *quote;
+    it->facts.quote.batch_norm = join->log->batch_norm;
+    cg_judge(it);
+    const struct cg_finding *own = &it->report.finding;
+    size_t kept = join->answers;
+    for (size_t i = kept; i < cases->count; i++) {
+        const struct cg_finding *other = &cases->list[i]->report.finding;
+        if (*own->summary && (cg_equal(other->summary, own->summary) ||
+                              (other->code == own->code && own->code == CG_TOOLKIT_MISMATCH)))
+            cg_free_case(cases->list[i]);
+        else
+            cases->list[kept++] = cases->list[i];
+    }
+    cases->count = kept;
+    return put_first(join, cg_close_check(cases, it));
+}
+
+static bool answer_complaint(struct join *join, const struct cg_clue *clue)
+{
+    const struct cg_survey *survey = join->survey;
+    const struct cg_facts *facts = &survey->base;
+    for (int i = 0; i < survey->consumer_count; i++)
+        if (cg_equal(survey->consumers[i].facts.install.framework, clue->complaint.framework))
+            facts = &survey->consumers[i].facts;
+    bool compiles = cg_is_about_toolkit(&clue->complaint) && !facts->build.without_cuda;
+    struct cg_case *it = cg_open_check(facts, compiles ? CG_CHECK_TOOLKIT : CG_CHECK_BUILD);
+    CG_COPY(it->facts.install.framework, clue->complaint.framework);
+    it->facts.complaint = clue->complaint;
+    it->facts.toolkit = compiles ? survey->base.toolkit : (struct cg_toolkit){0};
+    return answer(join, it, &clue->quote) ||
+           (clue->complaint.kind == CG_SAYS_NO_GPU && attach(join, OF_DRIVER, &clue->quote));
+}
+
+static struct cg_case *open_with_logged_cudnn(const struct join *join, int subject)
+{
+    struct cg_case *it = cg_open_check(cg_main_facts(join->survey), subject);
+    int told = join->log->cudnn;
+    it->facts.part_count = 0;
+    if (told && told / 100 != it->facts.cudnn.version / 100)
+        it->facts.cudnn = (struct cg_file){.major = cg_major(told), .version = told};
+    return it;
+}
+
+static bool answer_version(struct join *join, const struct cg_clue *clue)
+{
+    if (attach(join, BIT(CG_CUDNN_TOO_OLD) | BIT(CG_WRONG_MAJOR), &clue->quote))
+        return true;
+    struct cg_case *it = open_with_logged_cudnn(join, CG_CHECK_LIBRARIES);
+    it->facts.failure.kind = CG_BUILD_REFUSED;
+    it->facts.failure.built_for = clue->failure.built_for;
+    CG_COPY(it->facts.wanted, "libcudnn.so");
+    cg_find_nearby(&it->facts, it->facts.wanted, "");
+    return answer(join, it, &clue->quote);
+}
+
+static bool lacks(const struct cg_facts *facts, const char *name)
+{
+    for (int i = 0; i < facts->check.need_count; i++)
+        if (cg_equal(facts->check.needs[i].name, name))
+            return true;
+    return cg_equal(facts->wanted, name) ||
+           (cg_starts(name, "libcudnn_") && facts->part_count && facts->check.subject == CG_CHECK_LIBRARIES);
+}
+
+static bool answer_load(struct join *join, const struct cg_clue *clue)
+{
+    const char *name = cg_base_name(clue->failure.load.file);
+    for (size_t i = join->answers; i < join->cases->count; i++) {
+        struct cg_case *it = join->cases->list[i];
+        if (lacks(&it->facts, name)) {
+            it->facts.quote = clue->quote;
+            return put_first(join, it);
+        }
+    }
+    struct cg_case *it = cg_open_load_check(cg_main_facts(join->survey), &clue->failure.load);
+    it->facts.part_count = 0;
+    return answer(join, it, &clue->quote);
+}
+
+static bool answer_status(struct join *join, const struct cg_clue *clue)
+{
+    struct cg_case *it = open_with_logged_cudnn(join, CG_CHECK_LOG);
+    it->facts.failure = clue->failure;
+    it->facts.quote = clue->quote;
+    enum cg_status_class class = cg_logged_class(&it->facts);
+    uint64_t codes = clue->failure.status < 0 ? OF_DRIVER : 0;
+    for (size_t i = 0; i < CG_COUNT(causes); i++)
+        codes |= causes[i].class == class ? causes[i].codes : 0;
+    /* After an answer, a status with many causes is only its consequence. */
+    it->facts.quote.batch_norm = join->log->batch_norm;
+    cg_judge(it);
+    bool follows = join->answers && it->report.finding.code == CG_UNEXPLAINED;
+    if (!follows && !attach(join, codes, &clue->quote))
+        return answer(join, it, &clue->quote);
+    cg_free_case(it);
+    return true;
+}
+
+/* A program that went on to an exception of its own has survived what it printed before. */
+static bool counts(const struct cg_log *log, const struct cg_clue *clue)
+{
+    if (!clue->quote.line || clue->raised)
+        return clue->raised;
+    bool went_on = log->exception.line >= clue->quote.line && log->plain_bug;
+    return !went_on && (!clue->warned || clue != &log->clues[CG_CLUE_STATUS] || clue->failure.status > 0);
+}
+
+void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_log *log)
+{
+    static bool (*const answers[])(struct join *, const struct cg_clue *) = {
+        [CG_CLUE_COMPLAINT] = answer_complaint,
+        [CG_CLUE_VERSION] = answer_version,
+        [CG_CLUE_LOAD] = answer_load,
+        [CG_CLUE_STATUS] = answer_status,
+    };
+    struct join join = {cases, survey, log, 0};
+    /* Warnings get their turn only if nothing else answers. */
+    for (int warned = 0; warned < 2 && !join.answers; warned++)
+        for (int kind = 0; kind < CG_CLUE_KINDS; kind++)
+            if (log->clues[kind].warned == warned && counts(log, &log->clues[kind]))
+                answers[kind](&join, &log->clues[kind]);
+    bool silent = !join.answers && !log->exception.line;
+    if (!join.answers) {
+        struct cg_case *it = cg_open_check(&survey->base, CG_CHECK_LOG);
+        struct cg_quote quote = log->exception;
+        quote.says = silent ? CG_LOG_SAYS_NOTHING : CG_LOG_SAYS_OTHER;
+        CG_COPY(it->facts.ending.exception_type, log->exception_type);
+        answer(&join, it, &quote);
+    }
+    for (size_t i = 0; i < cases->count; i++) {
+        cases->list[i]->facts.check.aside |= i >= join.answers && !silent;
+        cg_judge(cases->list[i]);
+    }
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "checks.h"
+#include "log_scan.h"
+
+/* Puts what explains the log first among the environment's cases, and makes notes of the others. */
+void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_log *log);

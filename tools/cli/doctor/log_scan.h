@@ -1,0 +1,30 @@
+/* What a failed run's output says. */
+#pragma once
+
+#include "facts/facts.h"
+
+enum cg_clue_kind { CG_CLUE_COMPLAINT, CG_CLUE_VERSION, CG_CLUE_LOAD, CG_CLUE_STATUS, CG_CLUE_KINDS };
+
+/* The line of each kind that says the most. */
+struct cg_clue {
+    struct cg_quote quote; /* Its `line` is zero if there is none. */
+    int weight;
+    bool raised; /* It is an exception's own text, and not something that was merely printed. */
+    bool warned; /* It is a warning, which healthy runs print too. */
+    struct cg_failure failure;
+    struct cg_complaint complaint;
+};
+
+struct cg_log {
+    struct cg_clue clues[CG_CLUE_KINDS];
+    /* The last exception that is not a launcher's. */
+    struct cg_quote exception;
+    char exception_type[CG_NAME];
+    bool plain_bug;
+    /* What frameworks print of the machine that they ran on. */
+    int arch, cudnn;
+    bool batch_norm;
+};
+
+/* Fills a zeroed `log`. Returns NULL, or why it could not be read. */
+const char *cg_scan_log(struct cg_log *log, int file);

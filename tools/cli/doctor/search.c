@@ -1,0 +1,179 @@
+#include "search.h"
+
+#include "facts/elf_file.h"
+#include "facts/files.h"
+#include "facts/library.h"
+#include "facts/search.h"
+#include "loader/objects.h"
+#include "support/buffer.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+struct walk {
+    struct cg_lookup *lookup;
+    const char *why;
+};
+
+static bool is_foreign(const char *path)
+{
+    Elf64_Ehdr header;
+    return cg_read_start(path, (char *)&header, sizeof header) > EI_NIDENT + 4 &&
+           memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+           (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != __ehdr_start.e_machine);
+}
+
+/* The loader passes over a library for another machine, but stops at a damaged one. */
+static bool add_copy(const char *path, void *context)
+{
+    const struct walk *walk = context;
+    struct cg_lookup *lookup = walk->lookup;
+    if (lookup->count == CG_MOST_COPIES || fnmatch(lookup->name, cg_base_name(path), 0) != 0 ||
+        access(path, R_OK) != 0 || is_foreign(path))
+        return false;
+    for (int i = 0; i < lookup->count; i++)
+        if (cg_same_file(lookup->copies[i].file.path, path))
+            return false;
+    cg_identify(&lookup->copies[lookup->count].file, path);
+    lookup->copies[lookup->count++].why = walk->why;
+    lookup->found |= !cg_equal(walk->why, CG_NOT_SEARCHED);
+    return false;
+}
+
+static void add_folders(struct walk *walk, const char *root, const char *below, const char *why)
+{
+    char pattern[2 * CG_NAME];
+    glob_t matches;
+    walk->why = why;
+    CG_FORMAT(pattern, "%s/%s", below, walk->lookup->name);
+    if (!cg_glob(&matches, root, pattern))
+        return;
+    /* Of several majors in one folder the newest comes first, and under its shortest name. */
+    for (size_t end = matches.gl_pathc, start; end > 0; end = start) {
+        for (start = end - 1; start > 0 && cg_same_file(matches.gl_pathv[start - 1],
+                                                        matches.gl_pathv[end - 1]);)
+            start--;
+        add_copy(matches.gl_pathv[start], walk);
+    }
+    globfree(&matches);
+}
+
+/* `origin` is the file that $ORIGIN is the folder of. An empty entry is the working folder. */
+static void add_list(struct walk *walk, const char *list, const char *origin, const char *why)
+{
+    for (const char *rest = list; rest && *list; rest++) {
+        char folder[CG_PATH];
+        int length = (int)strcspn(rest, ":");
+        int skip = cg_starts(rest, "$ORIGIN") ? 7 : cg_starts(rest, "${ORIGIN}") ? 9 : 0;
+        CG_FORMAT(folder, "%.*s%.*s", skip ? cg_folder_length(origin) : 0, origin, length - skip,
+                  rest + skip);
+        add_folders(walk, length ? folder : ".", "", why);
+        rest += length;
+        if (!*rest)
+            break;
+    }
+}
+
+/* Says whether the file has that tag. A RUNPATH turns its RPATH off. With no `why`, adds nothing. */
+static bool add_tag(struct walk *walk, const char *file, int tag, const char *why)
+{
+    struct cg_elf elf;
+    if (!cg_elf_open(&elf, file))
+        return false;
+    const char *list = cg_elf_dynamic_string(&elf, tag, 0);
+    if (list && why && (tag == DT_RUNPATH || !cg_elf_dynamic_string(&elf, DT_RUNPATH, 0)))
+        add_list(walk, list, file, why);
+    cg_elf_close(&elf);
+    return list;
+}
+
+static void add_preloads(struct walk *walk)
+{
+    walk->why = "LD_PRELOAD";
+    for (const char *rest = cg_getenv_or("LD_PRELOAD", ""); *rest; rest += strspn(rest, ": ")) {
+        char path[CG_PATH];
+        cg_copy_part(path, sizeof path, rest, strcspn(rest, ": "));
+        add_copy(path, walk);
+        rest += strcspn(rest, ": ");
+    }
+}
+
+static void add_wheels(struct walk *walk, const struct cg_python *python, const char *why)
+{
+    for (int i = 0; i < python->site_count; i++)
+        add_folders(walk, python->sites[i], "/nvidia/*/lib", why);
+}
+
+/* Later releases open each wheel by its path, unless cuBLAS's, which comes first, is missing. */
+static bool torch_opens_wheels(const struct cg_seeker *seeker)
+{
+    char unused[CG_PATH];
+    bool cublas = false;
+    for (int i = 0; i < seeker->python->site_count; i++)
+        cublas |= cg_glob_first(unused, seeker->python->sites[i], "/nvidia/*/lib/libcublas.so.*");
+    char *text = cublas ? cg_read_text(seeker->consumer->facts.build.site, "/torch/__init__.py") : NULL;
+    bool opens = text && strstr(text, " _preload_cuda_deps()\n");
+    free(text);
+    return opens;
+}
+
+static void add_own_first(struct walk *walk, const struct cg_seeker *seeker)
+{
+    const struct cg_consumer *it = seeker->consumer;
+    const struct cg_build *build = &it->facts.build;
+    bool cudnn = cg_is_library(walk->lookup->name, "libcudnn");
+    if (it->id == CG_JAX || (it->id == CG_TORCH && cudnn && torch_opens_wheels(seeker)))
+        add_wheels(walk, seeker->python, "the framework opens NVIDIA's wheel first");
+    if (it->id == CG_PADDLE && cudnn && build->takes_wheels)
+        add_folders(walk, build->site, "/nvidia/cudnn/lib", "the framework opens NVIDIA's wheel first");
+    if (it->id == CG_PADDLE && cudnn)
+        add_list(walk, cg_getenv_or("FLAGS_cudnn_dir", ""), "", "FLAGS_cudnn_dir");
+    if (it->id == CG_CTRANSLATE2)
+        add_folders(walk, build->site, "/ctranslate2.libs", "it is inside the framework's wheel");
+    /* With no binary to read, assume the path that such wheels have. */
+    if (!*it->binary && build->takes_wheels)
+        add_folders(walk, build->site, "/nvidia/*/lib", "the framework takes NVIDIA's wheel");
+}
+
+static void add_own_last(struct walk *walk, const struct cg_seeker *seeker)
+{
+    if (seeker->consumer->id == CG_TORCH)
+        add_wheels(walk, seeker->python, "the framework's last resort");
+    if (seeker->consumer->id == CG_PADDLE)
+        add_folders(walk, "/usr/local/cuda/lib64", "", "the framework's last resort");
+}
+
+static void add_inherited(struct walk *walk, const struct cg_seeker *seeker, const char *binary)
+{
+    if (seeker->file)
+        add_tag(walk, seeker->file, DT_RPATH, "cuDNN's RPATH");
+    add_tag(walk, binary, DT_RPATH, "the framework's RPATH, which precedes LD_LIBRARY_PATH");
+    char *python = realpath(seeker->python->program, NULL);
+    if (python)
+        add_tag(walk, python, DT_RPATH, "Python's RPATH, which precedes LD_LIBRARY_PATH");
+    free(python);
+}
+
+void cg_look_for(struct cg_lookup *lookup, const char *name, const struct cg_seeker *seeker)
+{
+    struct walk walk = {lookup, ""};
+    bool own = seeker->consumer && !seeker->file;
+    const char *binary = seeker->consumer ? seeker->consumer->binary : "";
+    const char *file = seeker->file ? seeker->file : binary;
+    memset(lookup, 0, sizeof *lookup);
+    CG_COPY(lookup->name, name);
+    if (own)
+        add_own_first(&walk, seeker);
+    add_preloads(&walk);
+    if (!add_tag(&walk, file, DT_RUNPATH, NULL))
+        add_inherited(&walk, seeker, binary);
+    add_list(&walk, cg_getenv_or("LD_LIBRARY_PATH", ""), seeker->python->program, "LD_LIBRARY_PATH");
+    add_tag(&walk, file, DT_RUNPATH, own ? "the framework's RUNPATH" : "cuDNN's RUNPATH");
+    walk.why = "the loader's cache";
+    cg_each_cached_path(add_copy, &walk);
+    add_folders(&walk, "", "{,/usr}/{lib/*-linux-gnu,lib64,lib}", "the loader's default folders");
+    if (own)
+        add_own_last(&walk, seeker);
+    if (!seeker->file)
+        add_wheels(&walk, seeker->python, CG_NOT_SEARCHED);
+}

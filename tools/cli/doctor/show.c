@@ -1,0 +1,147 @@
+#include "show.h"
+
+#include "diagnose/advice.h"
+#include "report/escape.h"
+#include "support/version.h"
+
+#define MOST_SHADOWED 2
+
+static void add_row(struct cg_buffer *out, const char *label, const char *format, ...) CG_PRINTF(3);
+static void add_row(struct cg_buffer *out, const char *label, const char *format, ...)
+{
+    char storage[3 * CG_PATH];
+    struct cg_buffer text = CG_FIXED(storage);
+    va_list arguments;
+    va_start(arguments, format);
+    cg_vaddf(&text, format, arguments);
+    va_end(arguments);
+    cg_addf(out, "%-13s ", label);
+    cg_add_printable(out, storage, text.length);
+    cg_add(out, "\n");
+}
+
+static void add_gpus(struct cg_buffer *out, const struct cg_survey *survey)
+{
+    const struct cg_machine *machine = &survey->machine;
+    const struct cg_device *gpus = machine->gpus;
+    if (!machine->gpu_count)
+        add_row(out, "GPU", "%s", *machine->problem ? "could not check" : "none");
+    for (int i = 0, same; i < machine->gpu_count; i += same) {
+        char count[16] = "";
+        for (same = 1; i + same < machine->gpu_count && cg_equal(gpus[i + same].name, gpus[i].name);)
+            same++;
+        if (same > 1)
+            CG_FORMAT(count, "%d x ", same);
+        add_row(out, i ? "" : "GPU", "%s%s, %s", count, cg_gpu_title(&gpus[i]).text,
+                CG_SIZE_TITLE(gpus[i].memory));
+    }
+    if (survey->base.devices_restricted)
+        add_row(out, "", "CUDA_VISIBLE_DEVICES is '%s'", survey->base.visible_devices);
+}
+
+static void add_driver(struct cg_buffer *out, const struct cg_machine *machine)
+{
+    const struct cg_driver *driver = &machine->driver;
+    if (*machine->problem)
+        add_row(out, "driver", "could not check: %s  %s", machine->problem, driver->file.path);
+    else if (driver->file.stub)
+        add_row(out, "driver", "only the toolkit's stub  %s", driver->file.path);
+    else if (driver->cuda)
+        add_row(out, "driver", "%s%sfor CUDA up to %s  %s", driver->release,
+                *driver->release ? ", " : "", CG_CUDA_TEXT(driver->cuda), driver->file.path);
+    else
+        add_row(out, "driver", "%s%s", *driver->file.path ? "not working  " : "none", driver->file.path);
+}
+
+static void add_toolkit(struct cg_buffer *out, const struct cg_toolkit *toolkit)
+{
+    if (toolkit->absent)
+        add_row(out, "nvcc", "none%s%s", toolkit->chosen_by ? " in " : "", toolkit->used.home);
+    else
+        add_row(out, "nvcc", "%s  %s/bin/nvcc (%s)",
+                toolkit->used.version ? CG_CUDA_TEXT(toolkit->used.version) : "version unknown",
+                toolkit->used.home, cg_toolkit_reason(toolkit));
+    for (int i = 0; i < toolkit->other_count && i < MOST_SHADOWED; i++)
+        add_row(out, "  not used", "%s  %s/bin/nvcc", CG_CUDA_TEXT(toolkit->others[i].version),
+                toolkit->others[i].home);
+}
+
+static struct cg_title version_of(const struct cg_file *file, bool cudnn)
+{
+    struct cg_title title = {"damaged"};
+    if (file->version)
+        CG_COPY(title.text, cg_version_text(file->version, cudnn).text);
+    else if (!file->unusable)
+        CG_FORMAT(title.text, "%d.x", file->major);
+    return title;
+}
+
+static bool is_same(const struct cg_lookup *a, const struct cg_lookup *b)
+{
+    return a->found && b->found && cg_equal(a->copies->file.path, b->copies->file.path);
+}
+
+static void add_library(struct cg_buffer *out, const struct cg_survey *survey,
+                        const struct cg_consumer *it, bool cudnn)
+{
+    const struct cg_lookup *lookup = cudnn ? &it->cudnn : &it->runtime;
+    const char *label = (cudnn ? "  cuDNN" : "  runtime") + (it->id == CG_FRAMEWORKS && !it->other_major ? 2 : 0);
+    for (const struct cg_consumer *other = survey->consumers; other < it; other++) {
+        if (other->id != CG_FRAMEWORKS && is_same(lookup, cudnn ? &other->cudnn : &other->runtime)) {
+            add_row(out, label, "the same as for %s", other->facts.install.framework);
+            return;
+        }
+    }
+    if (!*lookup->name)
+        add_row(out, label, "%s", *it->binary ? "built in, or not used" : "not known");
+    else if (!lookup->found && (!it->other_major || lookup->count))
+        add_row(out, label, "%s is not found", lookup->name);
+    for (int i = 0; i < lookup->count && i <= MOST_SHADOWED; i++) {
+        const struct cg_copy *copy = &lookup->copies[i];
+        add_row(out, i == 0 && lookup->found ? label : cg_is_searched(copy) ? "    shadows" : "    unused",
+                "%s  %s (%s)", version_of(&copy->file, cudnn).text, copy->file.path, copy->why);
+    }
+}
+
+static void add_framework(struct cg_buffer *out, const struct cg_facts *facts)
+{
+    char storage[2 * CG_NAME];
+    struct cg_buffer text = CG_FIXED(storage);
+    const struct cg_build *build = &facts->build;
+    cg_add(&text, *facts->install.framework_version ? facts->install.framework_version : "version unknown");
+    if (*facts->install.installer)
+        cg_addf(&text, " by %s", facts->install.installer);
+    if (build->without_cuda)
+        cg_add(&text, ", built without CUDA");
+    if (build->cuda)
+        cg_addf(&text, ", for CUDA %s", CG_CUDA_TEXT(build->cuda));
+    if (build->cudnn)
+        cg_addf(&text, " and cuDNN %s", CG_CUDA_TEXT(build->cudnn));
+    add_row(out, facts->install.framework, "%s", storage);
+}
+
+void cg_add_survey(struct cg_buffer *out, const struct cg_survey *survey, const struct cg_trial *trials)
+{
+    static const char *const outcomes[] = {[CG_TRIAL_NOT_RUN] = "not run", [CG_TRIAL_AGREES] = "agrees",
+                                           [CG_TRIAL_DIFFERS] = "differs", [CG_TRIAL_FAILED] = "failed"};
+    const struct cg_python *python = &survey->python;
+    add_gpus(out, survey);
+    add_driver(out, &survey->machine);
+    add_toolkit(out, &survey->base.toolkit);
+    add_row(out, "Python", "%s%s%s%s", *python->program ? python->version : "none", *python->program ? "  " : "",
+            python->program, *python->program && survey->consumers->id == CG_FRAMEWORKS ? ", with no framework" : "");
+    for (const struct cg_consumer *it = survey->consumers;
+         it < survey->consumers + survey->consumer_count; it++) {
+        if (it->id != CG_FRAMEWORKS)
+            add_framework(out, &it->facts);
+        else if (it->other_major && !it[-1].other_major)
+            cg_add(out, "other majors\n");
+        if (it->facts.build.without_cuda)
+            continue;
+        add_library(out, survey, it, false);
+        add_library(out, survey, it, true);
+    }
+    for (int i = 0; trials && i < CG_TRIALS; i++)
+        add_row(out, i ? "" : "probe", "%s %s: %s", trials[i].operation, outcomes[trials[i].outcome],
+                trials[i].detail);
+}

@@ -1,0 +1,70 @@
+#include "show.h"
+
+#include "report/document.h"
+#include "report/escape.h"
+#include "report/fields.h"
+
+static void add_member(struct cg_buffer *out, const char *name, const struct cg_field *fields,
+                       const void *object)
+{
+    cg_addf(out, ", \"%s\": ", name);
+    cg_add_object(out, fields, object);
+}
+
+static void add_text(struct cg_buffer *out, const char *opening, const char *text)
+{
+    cg_add(out, opening);
+    cg_add_json(out, text);
+}
+
+static void add_lookup(struct cg_buffer *out, const char *name, const struct cg_lookup *lookup)
+{
+    if (!*lookup->name)
+        return;
+    cg_addf(out, ", \"%s\": {\"found\": %s", name, lookup->found ? "true" : "false");
+    add_text(out, ", \"name\": ", lookup->name);
+    cg_add(out, ", \"copies\": [");
+    for (int i = 0; i < lookup->count; i++) {
+        add_text(out, i ? ", {\"why\": " : "{\"why\": ", lookup->copies[i].why);
+        add_member(out, "file", cg_file_fields, &lookup->copies[i].file);
+        cg_add(out, "}");
+    }
+    cg_add(out, "]}");
+}
+
+static void add_consumer(struct cg_buffer *out, const struct cg_consumer *it)
+{
+    add_text(out, "{\"framework\": ", it->facts.install.framework);
+    add_text(out, ", \"version\": ", it->facts.install.framework_version);
+    add_member(out, "build", cg_build_fields, &it->facts.build);
+    add_lookup(out, "runtime", &it->runtime);
+    add_lookup(out, "cudnn", &it->cudnn);
+    cg_add(out, "}");
+}
+
+void cg_add_survey_json(struct cg_buffer *out, const struct cg_survey *survey, const struct cg_trial *trials)
+{
+    const struct cg_machine *machine = &survey->machine;
+    add_text(out, "{\"python\": ", survey->python.program);
+    add_text(out, ", \"python_version\": ", survey->python.version);
+    if (*machine->problem)
+        add_text(out, ", \"could_not_check\": ", machine->problem);
+    add_member(out, "driver", cg_driver_fields, &machine->driver);
+    add_member(out, "toolkit", cg_toolkit_fields, &survey->base.toolkit);
+    cg_add(out, ",\n   \"gpus\": [");
+    for (int i = 0; i < machine->gpu_count; i++) {
+        cg_add(out, i ? ", " : "");
+        cg_add_object(out, cg_device_fields, &machine->gpus[i]);
+    }
+    cg_add(out, "],\n   \"programs\": [");
+    for (int i = 0; i < survey->consumer_count; i++) {
+        cg_add(out, i ? ",\n    " : "");
+        add_consumer(out, &survey->consumers[i]);
+    }
+    cg_add(out, trials ? "],\n   \"probe\": [" : "");
+    for (int i = 0; trials && i < CG_TRIALS; i++) {
+        cg_add(out, i ? ", " : "");
+        cg_add_object(out, cg_trial_fields, &trials[i]);
+    }
+    cg_add(out, "]}");
+}

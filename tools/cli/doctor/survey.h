@@ -1,0 +1,73 @@
+/* What doctor has seen of an environment. */
+#pragma once
+
+#include "facts/framework.h"
+
+#define CG_MOST_GPUS 32
+#define CG_MOST_SITES 64
+#define CG_MOST_COPIES 6
+#define CG_MOST_CONSUMERS (CG_FRAMEWORKS + 4)
+
+struct cg_python {
+    char program[CG_PATH]; /* Empty if there is none. */
+    char version[16];
+    char sites[CG_MOST_SITES][CG_PATH]; /* sys.path */
+    int site_count;
+};
+
+struct cg_machine {
+    struct cg_driver driver;
+    struct cg_device gpus[CG_MOST_GPUS];
+    int gpu_count;
+    char problem[200]; /* Why the driver could not be checked. */
+};
+
+struct cg_copy {
+    struct cg_file file;
+    const char *why; /* What puts its folder in the search; static. */
+};
+
+#define CG_NOT_SEARCHED "not searched"
+
+static inline bool cg_is_searched(const struct cg_copy *copy)
+{
+    return !cg_equal(copy->why, CG_NOT_SEARCHED);
+}
+
+/* The copies of one library in the order searched. The first is the one that loads. */
+struct cg_lookup {
+    char name[48]; /* Empty if the library is not needed. */
+    struct cg_copy copies[CG_MOST_COPIES];
+    int count;
+    bool found; /* Otherwise all the copies lie outside the search. */
+};
+
+/* A framework, or else any program that takes its libraries from the loader's path. */
+struct cg_consumer {
+    enum cg_framework_id id; /* CG_FRAMEWORKS for the latter. */
+    char binary[CG_PATH];    /* The file that asks for the libraries; may be empty. */
+    struct cg_lookup cudnn, runtime;
+    bool other_major;
+    struct cg_facts facts; /* What all checks of it start from. */
+};
+
+struct cg_survey {
+    struct cg_python python;
+    struct cg_machine machine;
+    struct cg_consumer consumers[CG_MOST_CONSUMERS];
+    int consumer_count;
+    struct cg_facts base; /* What is so for every consumer, and the toolkit. */
+};
+
+/* python.c. `program` is NULL for the default. False, after saying why, if it does not answer. */
+bool cg_ask_python(struct cg_python *python, const char *program);
+
+/* machine.c */
+void cg_ask_driver(struct cg_survey *survey);
+void cg_ask_versions(struct cg_consumer *consumer);
+void cg_ask_compilers(struct cg_toolkit *toolkit);
+
+/* consumers.c. Needs `python` and `machine`. */
+void cg_find_consumers(struct cg_survey *survey);
+/* The consumer whose cuDNN and toolkit stand for the environment's. Never NULL. */
+const struct cg_facts *cg_main_facts(const struct cg_survey *survey);
