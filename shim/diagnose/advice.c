@@ -149,7 +149,8 @@ struct cg_word_text cg_pip_command(const struct cg_facts *facts)
     return command;
 }
 
-/* ONNX Runtime does not look into the wheels unless asked, and needs a library from each of five. */
+/* ONNX Runtime does not look into the wheels unless asked, and needs a library from each of five.
+ */
 bool cg_can_preload(const struct cg_facts *facts, const char *copy)
 {
     return cg_equal(facts->install.framework, "ONNX Runtime") &&
@@ -201,6 +202,11 @@ static bool is_pinned(const struct cg_facts *facts, const struct wheel *wheel, i
            cg_major(facts->build.cuda) == wheel->cuda;
 }
 
+static bool takes_own_wheels(const struct cg_facts *facts)
+{
+    return facts->build.takes_wheels && cg_starts(facts->build.site, facts->install.prefix);
+}
+
 static bool is_for_other_cuda(const struct cg_facts *facts)
 {
     return facts->cudnn_cuda && cg_program_cuda(facts) &&
@@ -212,16 +218,18 @@ static void install_wheel(const struct cg_facts *facts, struct cg_finding *findi
 {
     bool replaces = is_own_copy(facts, wheel->major) && strstr(facts->cudnn.path, "/nvidia/cudnn/");
     bool in_place = facts->install.kind == CG_PIP &&
-                    (replaces || (facts->build.takes_wheels && is_pinned(facts, wheel, oldest)));
+                    (replaces || (takes_own_wheels(facts) && is_pinned(facts, wheel, oldest)));
     char package[80], link[96] = "";
     /* A wheel lacks the unversioned name. */
-    if (cg_equal(facts->wanted, "libcudnn.so") && cg_equal(facts->install.framework, "PaddlePaddle"))
+    if (cg_equal(facts->wanted, "libcudnn.so") &&
+        cg_equal(facts->install.framework, "PaddlePaddle"))
         CG_FORMAT(link, "ln -sf libcudnn.so.%d ~/cudnn%d/nvidia/cudnn/lib/libcudnn.so && ",
                   wheel->major, wheel->major);
     /* A broken copy is mended with its own release, which is the one that the framework pinned. */
     if (keep_release && is_pinned(facts, wheel, oldest))
         CG_COPY(package, CG_QUOTED(facts->build.cudnn_pin));
-    else if (in_place && keep_release && facts->cudnn.version >= oldest && !is_for_other_cuda(facts))
+    else if (in_place && keep_release && facts->cudnn.version >= oldest &&
+             !is_for_other_cuda(facts))
         CG_FORMAT(package, "'nvidia-cudnn-cu%d==%s.*'", wheel->cuda,
                   CG_CUDNN_TEXT(facts->cudnn.version));
     else if (oldest <= wheel->version)
@@ -232,7 +240,7 @@ static void install_wheel(const struct cg_facts *facts, struct cg_finding *findi
     const char *caveat = oldest > wheel->version && wheel->cuda < 13
                              ? " (it needs CUDA 12 and a Turing or newer GPU)"
                          : cg_program_cuda(facts) ? ""
-                                                : " (-cuNN must be the program's CUDA major)";
+                                                  : " (-cuNN must be the program's CUDA major)";
     if (in_place)
         cg_say(&finding->fixes, "install cuDNN %d%s: %s install --force-reinstall --no-deps %s",
                wheel->major, caveat, CG_PIP_COMMAND(facts), package);
@@ -260,7 +268,9 @@ void cg_fix_by_install(const struct cg_facts *facts, struct cg_finding *finding,
                "install cuDNN %d with no root: conda create -p ~/cudnn%d -c conda-forge cudnn=%s "
                "cudatoolkit=%s && export LD_LIBRARY_PATH=~/cudnn%d/lib" CG_KEEP_PATH,
                major, major, major == 7 ? "7.6.5" : "8",
-               cg_program_cuda(facts) && cg_program_cuda(facts) < CG_VERSION(11, 0, 0) ? CG_CUDA_TEXT(cg_program_cuda(facts)) : "10.2",
+               cg_program_cuda(facts) && cg_program_cuda(facts) < CG_VERSION(11, 0, 0)
+                   ? CG_CUDA_TEXT(cg_program_cuda(facts))
+                   : "10.2",
                major);
     else
         cg_say(&finding->fixes, "install a cuDNN %d that is built for the program's CUDA", major);

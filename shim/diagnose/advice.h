@@ -68,7 +68,8 @@ bool cg_is_driver_stand_in(const struct cg_file *file);
 
 /* Whether the framework can be told to load this copy, with the fix that follows. */
 bool cg_can_preload(const struct cg_facts *facts, const char *copy);
-#define CG_PRELOAD_WHEELS "load all of NVIDIA's wheels before making a session: onnxruntime.preload_dlls()"
+#define CG_PRELOAD_WHEELS                                                                          \
+    "load all of NVIDIA's wheels before making a session: onnxruntime.preload_dlls()"
 
 #define CG_OTHER_ATTENTION                                                                         \
     "use the program's attention without cuDNN; in PyTorch: "                                      \

@@ -128,7 +128,8 @@ static void advise_older(const struct cg_facts *facts, struct cg_finding *findin
                          const struct subject *it)
 {
     struct generation own = generation_of(facts->device.arch);
-    bool runtime_suits = !own.last_cuda || cg_major(cg_program_cuda(facts)) <= cg_major(own.last_cuda);
+    bool runtime_suits =
+        !own.last_cuda || cg_major(cg_program_cuda(facts)) <= cg_major(own.last_cuda);
     if (it->is_cudnn && facts->cudnn.major == 9 && own.arch == 50) {
         cg_say(&finding->evidence,
                "cuDNN 9.10.2 is the last release for Maxwell, Pascal and Volta");
@@ -275,7 +276,8 @@ bool cg_diagnose_aside(const struct cg_facts *facts, const struct cg_finding *ca
                        struct cg_finding *note)
 {
     enum cg_code code = cause->code;
-    if (facts->check.subject || code == CG_ARCH_TOO_NEW || code == CG_ARCH_TOO_OLD || code == CG_PTX_TOO_NEW ||
+    if (facts->check.subject || code == CG_ARCH_TOO_NEW || code == CG_ARCH_TOO_OLD ||
+        code == CG_PTX_TOO_NEW ||
         !(explain(facts, note, &facts->cudnn_code, CG_PROVEN) ||
           explain_by_libraries(facts, note, true)))
         return false;

@@ -1,4 +1,5 @@
-/* framework-build: the framework, or an extension of it, was built without what the program needs. */
+/* framework-build: the framework, or an extension of it, was built without what the program needs.
+ */
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
 #include "support/version.h"
@@ -42,7 +43,8 @@ static bool explain_cpu_build(const struct cg_facts *facts, struct cg_finding *f
 static void fix_by_kernel_build(const struct cg_facts *facts, struct cg_finding *finding,
                                 const struct kernel *kernel)
 {
-    int version = cg_parse_version(facts->install.framework_version, NULL), driver = facts->driver.cuda;
+    int version = cg_parse_version(facts->install.framework_version, NULL),
+        driver = facts->driver.cuda;
     if (driver && cg_major(driver) < cg_major(kernel->cuda)) {
         cg_say(&finding->fixes,
                "have the driver updated (needs root), since it stops at CUDA %s; then install a "
@@ -57,8 +59,9 @@ static void fix_by_kernel_build(const struct cg_facts *facts, struct cg_finding 
                CG_CUDNN_TEXT(version));
     fix_by_gpu_build(facts, finding);
     if (facts->cudnn.major != 8)
-        cg_say(&finding->evidence, "the builds that have it need cuDNN 8, and this one uses %s; "
-                                   "afterwards cudnnguard doctor shows how to get it with no root",
+        cg_say(&finding->evidence,
+               "the builds that have it need cuDNN 8, and this one uses %s; "
+               "afterwards cudnnguard doctor shows how to get it with no root",
                *facts->cudnn.path ? CG_TITLE(&facts->cudnn) : "cuDNN 7");
 }
 
@@ -79,8 +82,8 @@ static bool explain_kernel(const struct cg_facts *facts, struct cg_finding *find
         cg_say(&finding->evidence, "only Linux builds with CUDA %s or later have that kernel",
                CG_CUDA_TEXT(kernel->cuda));
     if (known && facts->device.arch && facts->device.arch < kernel->arch)
-        cg_say(&finding->evidence, "it also needs sm_%d or later, unlike this GPU (%s)", kernel->arch,
-               CG_GPU_TITLE(facts));
+        cg_say(&finding->evidence, "it also needs sm_%d or later, unlike this GPU (%s)",
+               kernel->arch, CG_GPU_TITLE(facts));
     cg_say(&finding->ruled_out, "the driver and cuDNN: changing them adds no kernel");
     if (known && (too_old || !facts->build.cuda) &&
         (!facts->device.arch || facts->device.arch >= kernel->arch))

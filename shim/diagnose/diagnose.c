@@ -88,7 +88,7 @@ static const struct {
     bool (*explain)(const struct cg_facts *facts, struct cg_finding *finding);
     bool of_machine;
 } families[] = {
-    {cg_diagnose_toolkit, true}, {cg_diagnose_build, true},
+    {cg_diagnose_toolkit, true},      {cg_diagnose_build, true},
     {cg_diagnose_crash, false},       {cg_diagnose_mixed, true},
     {cg_diagnose_missing, true},      {cg_diagnose_version, true},
     {cg_diagnose_fork, true},         {cg_diagnose_cudnn_too_new, true},

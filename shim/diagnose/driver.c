@@ -91,7 +91,8 @@ static bool explain_stub(const struct cg_facts *facts, struct cg_finding *findin
 static bool explain_missing(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_file *file = &facts->driver.file;
-    bool on_path = *file->path && !file->unusable && facts->failure.kind != CG_LOAD_FAILED && !facts->check.subject;
+    bool on_path = *file->path && !file->unusable && facts->failure.kind != CG_LOAD_FAILED &&
+                   !facts->check.subject;
     /* Any other status comes from a driver. */
     bool answered = driver_status(facts) != CG_STATUS_OK &&
                     driver_status(facts) != CG_STATUS_DRIVER_INSUFFICIENT;
@@ -137,7 +138,9 @@ static bool explain_too_old(const struct cg_facts *facts, struct cg_finding *fin
     cg_conclude(finding, CG_DRIVER_TOO_OLD, CG_PROVEN,
                 "the driver supports CUDA up to %s, but %s needs a driver for CUDA %s",
                 CG_CUDA_TEXT(driver->cuda),
-                *caller_library(facts)->path && !(facts->check.subject && *facts->install.framework) ? CG_TITLE(caller_library(facts)) : cg_program_title(facts),
+                *caller_library(facts)->path && !(facts->check.subject && *facts->install.framework)
+                    ? CG_TITLE(caller_library(facts))
+                    : cg_program_title(facts),
                 CG_CUDA_TEXT(needed));
     cg_say_driver(facts, finding);
     say_caller_library(facts, finding);

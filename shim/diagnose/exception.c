@@ -48,40 +48,40 @@ static const char *const other_libraries[] = {"CUBLAS_STATUS_",   "CUFFT_",
                                               "CUSOLVER_STATUS_", "CUSPARSE_STATUS_",
                                               "CURAND_STATUS_",   "NCCL error"};
 
-    /* Not the word alone: PyTorch lists CUDA among its backends in many unrelated errors. */
-    static const char *const general[] = {
-        "NVIDIA driver",
-        "CUDA driver",
-        "CUDA error",
-        "CUDA runtime error",
-        "CUDA failure",
-        "CUDA initialization",
-        "CUDA is not available",
-        "CUDA not available",
-        "CUDA unavailable",
-        "cuda.is_available",
-        "no CUDA",
-        "no GPU",
-        "requires CUDA",
-        "requires a GPU",
-        "cudaError",
-        "CUDA_ERROR_",
-        "cuDNN error",
-        "CUDNN failure",
-        "CUDNN_FE failure",
-        "CUDNN_STATUS_",
-        "load cuDNN",
-        "cuDNN Frontend error",
-        "backend 'cuda'",
-        "CUDA failed",
-        "best cudnn convolution algorithm",
-        "CUDAExecutionProvider",
-        "assigned to the default CPU EP",
-    };
+/* Not the word alone: PyTorch lists CUDA among its backends in many unrelated errors. */
+static const char *const general[] = {
+    "NVIDIA driver",
+    "CUDA driver",
+    "CUDA error",
+    "CUDA runtime error",
+    "CUDA failure",
+    "CUDA initialization",
+    "CUDA is not available",
+    "CUDA not available",
+    "CUDA unavailable",
+    "cuda.is_available",
+    "no CUDA",
+    "no GPU",
+    "requires CUDA",
+    "requires a GPU",
+    "cudaError",
+    "CUDA_ERROR_",
+    "cuDNN error",
+    "CUDNN failure",
+    "CUDNN_FE failure",
+    "CUDNN_STATUS_",
+    "load cuDNN",
+    "cuDNN Frontend error",
+    "backend 'cuda'",
+    "CUDA failed",
+    "best cudnn convolution algorithm",
+    "CUDAExecutionProvider",
+    "assigned to the default CPU EP",
+};
 
-    static const char *const prefixes[] = {"CUDNN_STATUS_", "CUDA_ERROR_"};
-    /* How Paddle and CTranslate2 begin any error of their static runtimes. */
-    static const char *const openings[] = {"CUDA error(", "CUDA failed with error"};
+static const char *const prefixes[] = {"CUDNN_STATUS_", "CUDA_ERROR_"};
+/* How Paddle and CTranslate2 begin any error of their static runtimes. */
+static const char *const openings[] = {"CUDA error(", "CUDA failed with error"};
 
 const char *cg_failure_phrase(size_t index)
 {
@@ -177,7 +177,8 @@ bool cg_read_vague_failure(const struct cg_ending *ending, struct cg_failure *fa
             continue;
         CG_COPY(failure->reported, general[i]);
         /* All but the words for an error say that CUDA is not there. */
-        bool absent = !strcasestr(general[i], "error") && !strstr(general[i], "fail") && !strcasestr(general[i], "cudnn");
+        bool absent = !strcasestr(general[i], "error") && !strstr(general[i], "fail") &&
+                      !strcasestr(general[i], "cudnn");
         failure->status = absent ? CG_UNTOLD_START : 0;
         return true;
     }

@@ -12,13 +12,15 @@ static const struct meaning {
     enum cg_code code;
     const char *summary, *fix;
 } meanings[] = {
-    {CG_STATUS_FAULT, CG_KERNEL_FAULT, "a kernel broke the CUDA context, and later calls only noticed",
+    {CG_STATUS_FAULT, CG_KERNEL_FAULT,
+     "a kernel broke the CUDA context, and later calls only noticed",
      "pin it on one kernel: cudnnguard run --sync 1 -- python train.py"},
     {CG_STATUS_NO_MEMORY, CG_OUT_OF_MEMORY, "GPU memory ran out", "use a smaller batch or model"},
     {CG_STATUS_NOT_STARTED, CG_FORK_AFTER_INIT,
      "CUDA was used in a child that was forked after its parent had started CUDA",
      "start workers afresh; in Python: multiprocessing.set_start_method('spawn')"},
-    {CG_STATUS_INVALID_DEVICE, CG_INVALID_DEVICE, "the program asked for a GPU that it could not see",
+    {CG_STATUS_INVALID_DEVICE, CG_INVALID_DEVICE,
+     "the program asked for a GPU that it could not see",
      "start no more processes than there are GPUs, and count devices from 0 whatever "
      "CUDA_VISIBLE_DEVICES lists"},
     {CG_STATUS_PTX_TOO_NEW, CG_PTX_TOO_NEW,
@@ -32,7 +34,8 @@ static const struct meaning {
      "the driver library did not suit its kernel module or the GPU in that run", ELSEWHERE},
     {CG_STATUS_DRIVER_NOT_READY, CG_DRIVER_STATE,
      "a service that the driver needs was not running: usually the fabric manager", ELSEWHERE},
-    {CG_STATUS_PART_MISMATCH, CG_SUBLIBS_MIXED, "cuDNN's parts came from different versions in that run",
+    {CG_STATUS_PART_MISMATCH, CG_SUBLIBS_MIXED,
+     "cuDNN's parts came from different versions in that run",
      "leave only one cuDNN on the loader's path"},
 };
 
@@ -76,7 +79,8 @@ static bool explain_old_batch_norm(const struct cg_facts *facts, struct cg_findi
 static bool explain_timeout(struct cg_finding *finding)
 {
     cg_conclude(finding, CG_HANG, CG_LIKELY, "a collective operation timed out");
-    cg_say(&finding->evidence, "this rank waited; the cause is usually in another, or between them");
+    cg_say(&finding->evidence,
+           "this rank waited; the cause is usually in another, or between them");
     cg_say(&finding->fixes, "see where each rank stops: cudnnguard run --hang-timeout 120 "
                             "--report-dir reports -- torchrun ...");
     return true;
@@ -90,7 +94,8 @@ static bool explain_no_failure(const struct cg_facts *facts, struct cg_finding *
         cg_conclude(finding, CG_NO_CUDA_FAILURE, CG_LIKELY,
                     "the run ended with %s, and the log shows no CUDA or cuDNN failure", type);
     else
-        cg_conclude(finding, CG_NO_CUDA_FAILURE, CG_LIKELY, "the log shows no CUDA or cuDNN failure");
+        cg_conclude(finding, CG_NO_CUDA_FAILURE, CG_LIKELY,
+                    "the log shows no CUDA or cuDNN failure");
     cg_say(&finding->evidence, "not seen in a log: what went to another file, and hangs");
     cg_say(&finding->fixes, "%s",
            *type ? "read the program's own message, before changing CUDA or cuDNN" : RUN_AGAIN);
@@ -110,7 +115,8 @@ static bool explain_meaning(const struct cg_facts *facts, struct cg_finding *fin
         if (class == CG_STATUS_FAULT || class == CG_STATUS_NO_MEMORY)
             cg_say(&finding->ruled_out, "the installation: reinstalling cuDNN will not help");
         if (facts->quote.says == CG_LOG_SAYS_ASSERT)
-            cg_say(&finding->fixes, "mend what that assertion checks, such as an index or a divisor");
+            cg_say(&finding->fixes,
+                   "mend what that assertion checks, such as an index or a divisor");
         cg_say(&finding->fixes, "%s", it->fix);
         return true;
     }

@@ -96,10 +96,10 @@ static bool explain_wrong_major(const struct cg_facts *facts, struct cg_finding 
     if (error->kind == CG_LOAD_NO_VERSION)
         cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
                     "%s needs cuDNN %d, but the file called %s is another major version",
- cg_program_title(facts), major, facts->wanted);
+                    cg_program_title(facts), major, facts->wanted);
     else if ((bundled || error->kind == CG_LOAD_NOT_FOUND) && other && !suitable_copy(facts))
-        cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN,
-                    "%s needs cuDNN %d, but %s is installed", cg_program_title(facts), major, CG_TITLE(other));
+        cg_conclude(finding, CG_WRONG_MAJOR, CG_PROVEN, "%s needs cuDNN %d, but %s is installed",
+                    cg_program_title(facts), major, CG_TITLE(other));
     else
         return false;
     cg_say_load_error(facts, finding);
@@ -127,7 +127,8 @@ static void summarize_missing(const struct cg_facts *facts, struct cg_finding *f
     else
         reason = "no copy is found";
     cg_conclude(finding, CG_LIBRARY_MISSING, CG_PROVEN, "%s cannot load %s: %s",
-                by_cudnn ? CG_TITLE(&facts->cudnn) : cg_program_title(facts), facts->wanted, reason);
+                by_cudnn ? CG_TITLE(&facts->cudnn) : cg_program_title(facts), facts->wanted,
+                reason);
 }
 
 bool cg_diagnose_missing(const struct cg_facts *facts, struct cg_finding *finding)

@@ -11,9 +11,10 @@ static bool is_involved(const struct cg_facts *facts, const struct cg_part *part
     bool refused = cg_status_of(&facts->failure) == CG_STATUS_PART_MISMATCH && part->optional &&
                    !part->beside_main;
     return *part->file.path &&
-           (refused || facts->failure.kind == CG_FORESEEN || part->file.loaded || part == facts->parts ||
-            part == cg_part_of_function(facts) || part == cg_broken_part(facts) ||
-            cg_equal(part->name, error->node) || cg_starts(cg_base_name(error->file), part->name));
+           (refused || facts->failure.kind == CG_FORESEEN || part->file.loaded ||
+            part == facts->parts || part == cg_part_of_function(facts) ||
+            part == cg_broken_part(facts) || cg_equal(part->name, error->node) ||
+            cg_starts(cg_base_name(error->file), part->name));
 }
 
 struct survey {
@@ -89,7 +90,9 @@ bool cg_diagnose_mixed(const struct cg_facts *facts, struct cg_finding *finding)
     if (*facts->cudnn.path)
         cg_say(&finding->evidence, "the main file is %s", facts->cudnn.path);
     for (const struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++)
-        if (is_involved(facts, it) && (facts->failure.kind != CG_FORESEEN || it == survey.versioned || it == survey.other_version || it == survey.stray))
+        if (is_involved(facts, it) &&
+            (facts->failure.kind != CG_FORESEEN || it == survey.versioned ||
+             it == survey.other_version || it == survey.stray))
             cg_say_file(finding, &it->file);
     if (*facts->cudnn.path)
         add_fixes(facts, finding, &survey);

@@ -4,7 +4,8 @@
 #include "loader/objects.h"
 #include "support/version.h"
 
-/* Source: NVIDIA's wheels. From CUDA 13 on, the toolkit's own lose their suffix and share a folder. */
+/* Source: NVIDIA's wheels. From CUDA 13 on, the toolkit's own lose their suffix and share a folder.
+ */
 static const struct wheel {
     const char *stem, *name, *folder;
     bool separate;
@@ -32,7 +33,8 @@ static void add_once(struct cg_buffer *list, const char *separator, const char *
         cg_add(list, word);
 }
 
-static void add_wheel(struct cg_buffer *names, struct cg_buffer *folders, const char *file, int cuda)
+static void add_wheel(struct cg_buffer *names, struct cg_buffer *folders, const char *file,
+                      int cuda)
 {
     for (const struct wheel *it = wheels; it < wheels + CG_COUNT(wheels); it++) {
         if (!cg_is_library(file, it->stem))
@@ -53,7 +55,7 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding)
 {
     char name_storage[512], folder_storage[2048];
     struct cg_buffer names = CG_FIXED(name_storage), folders = CG_FIXED(folder_storage);
-    const struct cg_check *check = &facts->check;
+    const struct cg_inspection *check = &facts->check;
     int cuda = cg_major(facts->build.cuda), absent = 0;
     for (const struct cg_need *it = check->needs; it < check->needs + check->need_count; it++) {
         absent += !*it->copy;
@@ -66,13 +68,15 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding)
     if (folders.cut || (absent && !cuda))
         cg_say(&finding->fixes, "install these libraries, and put them on the loader's path");
     else if (!absent)
-        cg_say(&finding->fixes, "put the copies on the loader's path: export LD_LIBRARY_PATH=%.*s" CG_KEEP_PATH,
+        cg_say(&finding->fixes,
+               "put the copies on the loader's path: export LD_LIBRARY_PATH=%.*s" CG_KEEP_PATH,
                length, folder_storage);
     else if (cuda < 11)
-        cg_say(&finding->fixes,
-               "install them with no root: conda create -p ~/cuda%d -c conda-forge cudatoolkit=%s && "
-               "export LD_LIBRARY_PATH=~/cuda%d/lib" CG_KEEP_PATH,
-               cuda, CG_CUDA_TEXT(facts->build.cuda), cuda);
+        cg_say(
+            &finding->fixes,
+            "install them with no root: conda create -p ~/cuda%d -c conda-forge cudatoolkit=%s && "
+            "export LD_LIBRARY_PATH=~/cuda%d/lib" CG_KEEP_PATH,
+            cuda, CG_CUDA_TEXT(facts->build.cuda), cuda);
     else if (facts->build.takes_wheels && *facts->build.cudnn_pin &&
              cg_equal(facts->install.framework, "PyTorch"))
         cg_say(&finding->fixes, "install the wheels that it asks for: %s install %s",
@@ -86,7 +90,7 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding)
 
 bool cg_diagnose_needs(const struct cg_facts *facts, struct cg_finding *finding)
 {
-    const struct cg_check *check = &facts->check;
+    const struct cg_inspection *check = &facts->check;
     char more[24] = "";
     int copies = 0;
     if (!check->need_count)

@@ -19,8 +19,8 @@ static bool explain(const struct cg_facts *facts, struct cg_finding *finding,
 {
     if (majors_differ(facts))
         cg_conclude(finding, CG_CUDA_MISMATCH, confidence,
-                    "%s was built for CUDA %d, but %s uses CUDA %d",
-                    CG_TITLE(&facts->cudnn), cg_major(facts->cudnn_cuda), cg_program_title(facts), own_major(facts));
+                    "%s was built for CUDA %d, but %s uses CUDA %d", CG_TITLE(&facts->cudnn),
+                    cg_major(facts->cudnn_cuda), cg_program_title(facts), own_major(facts));
     else
         cg_conclude(finding, CG_CUDA_MISMATCH, confidence,
                     "%s was built for another CUDA than this call needs", CG_TITLE(&facts->cudnn));

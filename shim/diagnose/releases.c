@@ -81,8 +81,11 @@ bool cg_fix_by_release(const struct cg_facts *facts, struct cg_finding *finding)
     if (!release || row == CG_COUNT(packages))
         return false;
     if (cg_equal(install->installer, "conda") && packages[row].conda_package) {
-        cg_say(&finding->fixes, "install the GPU build: conda install -p %s -c conda-forge '%s=*=*cuda*' 'cuda-version<%d'",
-               CG_QUOTED(install->prefix), packages[row].conda_package, cg_major(release->cuda) + 1);
+        cg_say(&finding->fixes,
+               "install the GPU build: conda install -p %s -c conda-forge '%s=*=*cuda*' "
+               "'cuda-version<%d'",
+               CG_QUOTED(install->prefix), packages[row].conda_package,
+               cg_major(release->cuda) + 1);
         return true;
     }
     char storage[3 * CG_PATH];

@@ -1,5 +1,5 @@
-/* toolkit-mismatch. An extension's nvcc must suit the framework's CUDA and the GPU; the driver plays
- * no part. */
+/* toolkit-mismatch. An extension's nvcc must suit the framework's CUDA and the GPU; the driver
+ * plays no part. */
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
 #include "facts/complaint.h"
@@ -94,7 +94,8 @@ static void say_choice(const struct cg_facts *facts, struct cg_finding *finding)
         cg_say(&finding->evidence, "CUDA_HOME is not set, and no nvcc is on the PATH or in "
                                    "/usr/local/cuda");
     else
-        cg_say(&finding->evidence, "a build uses %s/bin/nvcc (%s%s), because %s", toolkit->used.home,
+        cg_say(&finding->evidence, "a build uses %s/bin/nvcc (%s%s), because %s",
+               toolkit->used.home,
                toolkit->absent ? "not there"
                : own           ? "release "
                                : "release unknown",
@@ -160,7 +161,8 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding,
     if (best && best != it->nvcc) {
         if (it->first)
             cg_say(&finding->evidence, "CUDA %s suits %sthe %s", CG_CUDA_TEXT(best),
-                   it->cuda ? "both PyTorch and " : "", *facts->toolkit.arch_list ? "targets" : "GPU");
+                   it->cuda ? "both PyTorch and " : "",
+                   *facts->toolkit.arch_list ? "targets" : "GPU");
         fix_by_toolkit(facts, finding, it, best,
                        suits_framework(facts, it, best) ? "" : " DS_SKIP_CUDA_CHECK=1");
     }
@@ -169,7 +171,8 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding,
     char list[48];
     CG_FORMAT(list, " TORCH_CUDA_ARCH_LIST=%d.%d+PTX", older / 10, older % 10);
     if (older && keeps && it->unknown)
-        cg_say(&finding->fixes, "compile for an older GPU, whose code this one runs: export%s", list);
+        cg_say(&finding->fixes, "compile for an older GPU, whose code this one runs: export%s",
+               list);
     else if (older && !best)
         fix_by_toolkit(facts, finding, it, it->cuda, list);
     if (!best && it->cuda && it->first <= it->last)
@@ -235,7 +238,8 @@ static enum cg_severity severity_in_advance(const struct cg_toolkit *toolkit)
 bool cg_diagnose_toolkit(const struct cg_facts *facts, struct cg_finding *finding)
 {
     bool foreseen = !facts->complaint.kind;
-    if (foreseen ? facts->check.subject != CG_CHECK_TOOLKIT : !cg_is_about_toolkit(&facts->complaint))
+    if (foreseen ? facts->check.subject != CG_CHECK_TOOLKIT
+                 : !cg_is_about_toolkit(&facts->complaint))
         return false;
     /* A build for the CPU ignores every toolkit. */
     if (facts->build.without_cuda && facts->complaint.kind == CG_SAYS_NO_NVCC)

@@ -25,8 +25,8 @@ struct cg_compiler {
 struct cg_toolkit {
     enum { CG_NO_TOOLKIT, CG_BY_CUDA_HOME, CG_BY_CUDA_PATH, CG_BY_PATH, CG_BY_DEFAULT } chosen_by;
     struct cg_compiler used;
-    bool absent;            /* Its folder holds no nvcc. */
-    int gcc, newest_gcc;    /* Majors: the host's, and the limit in the toolkit's header. */
+    bool absent;             /* Its folder holds no nvcc. */
+    int gcc, newest_gcc;     /* Majors: the host's, and the limit in the toolkit's header. */
     char arch_list[CG_NAME]; /* TORCH_CUDA_ARCH_LIST */
     bool deepspeed, deepspeed_skips_check;
     char deepspeed_mixes[CG_NAME * 2]; /* The versions that it lets differ, between spaces. */
@@ -73,7 +73,7 @@ struct cg_need {
 };
 
 /* What `cudnnguard doctor` was looking at. */
-struct cg_check {
+struct cg_inspection {
     enum {
         CG_NO_CHECK,
         CG_CHECK_DRIVER,
@@ -97,7 +97,7 @@ struct cg_quote {
     char text[240];
     enum {
         CG_LOG_SAYS_NOTHING,
-        CG_LOG_SAYS_OTHER, /* An exception with no word of CUDA. */
+        CG_LOG_SAYS_OTHER,  /* An exception with no word of CUDA. */
         CG_LOG_SAYS_STATUS, /* The failure's `reported` and `status`. */
         CG_LOG_SAYS_ASSERT, /* A kernel printed its assertion. */
         CG_LOG_SAYS_TIMEOUT,

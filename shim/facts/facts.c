@@ -3,7 +3,8 @@
 
 static const struct cg_function *status_giver(const struct cg_failure *failure)
 {
-    bool of_driver = failure->kind == CG_FAULT_FOUND || failure->kind == CG_REPORTED || failure->kind == CG_FORESEEN;
+    bool of_driver = failure->kind == CG_FAULT_FOUND || failure->kind == CG_REPORTED ||
+                     failure->kind == CG_FORESEEN;
     return of_driver                         ? cg_driver_stand_in()
            : failure->kind == CG_CALL_FAILED ? failure->function
                                              : NULL;
@@ -104,7 +105,8 @@ const struct cg_part *cg_broken_part(const struct cg_facts *facts)
         return own;
     /* Every call needs the first part; any other is a suspect only if cuDNN blames a part, or
      * the calls are still to come. */
-    bool blamed = cg_status_of(&facts->failure) == CG_STATUS_PART_UNAVAILABLE || facts->failure.kind == CG_FORESEEN;
+    bool blamed = cg_status_of(&facts->failure) == CG_STATUS_PART_UNAVAILABLE ||
+                  facts->failure.kind == CG_FORESEEN;
     for (int i = 0; i < facts->part_count && (blamed || i == 0); i++)
         if (is_broken(&facts->parts[i]))
             return &facts->parts[i];

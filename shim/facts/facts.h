@@ -140,7 +140,7 @@ struct cg_facts {
     struct cg_build build;
     struct cg_toolkit toolkit;
     struct cg_complaint complaint;
-    struct cg_check check;
+    struct cg_inspection check;
     struct cg_quote quote;
     struct cg_trial trial;
     bool devices_restricted;

@@ -19,8 +19,9 @@ const struct cg_framework cg_frameworks[CG_FRAMEWORKS] = {
                          "/onnxruntime/capi/libonnxruntime_providers_cuda.so"},
     [CG_JAX] = {"JAX", "xla_cuda_plugin", "jax{lib,}", "jaxlib", "/jax{,lib}/version.py",
                 "/jax_plugins/xla_cuda*/xla_cuda_plugin.so"},
-    [CG_TENSORFLOW] = {"TensorFlow", "libtensorflow_framework", "{tensorflow{,_gpu,_cpu},tf_nightly}",
-                       "tensorflow", "/tensorflow{,_core}/python/platform/build_info.py",
+    [CG_TENSORFLOW] = {"TensorFlow", "libtensorflow_framework",
+                       "{tensorflow{,_gpu,_cpu},tf_nightly}", "tensorflow",
+                       "/tensorflow{,_core}/python/platform/build_info.py",
                        "/tensorflow{,_core}/libtensorflow_{framework,cc}.so.[12]"},
     [CG_CTRANSLATE2] = {"CTranslate2", "libctranslate2", "ctranslate2", "ctranslate2",
                         "/ctranslate2/version.py", "/ctranslate2.libs/libctranslate2*"},
@@ -55,8 +56,8 @@ static void read_torch(struct cg_build *build, const char *text, const char *ver
     build->takes_wheels = true;
 }
 
-/* Older releases tell only by their suffix: in 1.x CUDA's major and then cuDNN's, later CUDA's major
- * and minor. Source: Paddle's installation guides. */
+/* Older releases tell only by their suffix: in 1.x CUDA's major and then cuDNN's, later CUDA's
+ * major and minor. Source: Paddle's installation guides. */
 static void read_paddle(struct cg_build *build, const char *text, const char *version)
 {
     const char *suffix = strstr(version, ".post");
@@ -73,7 +74,8 @@ static void read_paddle(struct cg_build *build, const char *text, const char *ve
         build->cudnn = build->cuda < V(11, 0) ? V(7, 6) : V(8, 0);
 }
 
-/* The CPU's wheel overwrites the GPU's files but leaves its provider, so the version file decides. */
+/* The CPU's wheel overwrites the GPU's files but leaves its provider, so the version file decides.
+ */
 static void read_onnx_runtime(struct cg_build *build, const char *text, const char *version)
 {
     (void)version;

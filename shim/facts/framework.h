@@ -27,7 +27,7 @@ extern __attribute__((visibility("hidden"))) const struct cg_framework cg_framew
 /* CG_FRAMEWORKS for a title that is none of them. */
 enum cg_framework_id cg_framework_titled(const char *title);
 
-/* Fills `build`, and the framework's part of `install`, whose `prefix` it needs. False, with neither
- * changed, if the framework is not in `site`. */
+/* Fills `build`, and the framework's part of `install`, whose `prefix` it needs. False, with
+ * neither changed, if the framework is not in `site`. */
 bool cg_read_build(struct cg_install *install, struct cg_build *build, enum cg_framework_id id,
                    const char *site);

@@ -1,11 +1,15 @@
 #include "facts/gather.h"
 
+#include "facts/complaint.h"
 #include "facts/device.h"
 #include "facts/driver.h"
+#include "facts/framework.h"
 #include "facts/install.h"
 #include "facts/library.h"
 #include "facts/parts.h"
+#include "facts/python.h"
 #include "facts/search.h"
+#include "facts/toolkit.h"
 #include "facts/work.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
@@ -151,6 +155,22 @@ void cg_read_environment(struct cg_facts *facts)
     facts->process.processes_here = (int)strtol(cg_getenv_or("LOCAL_WORLD_SIZE", ""), NULL, 10);
 }
 
+/* The framework may be a build for the CPU, or may have failed to import, so it is found by its
+ * files and not by what is loaded. */
+static void gather_complaint(struct cg_facts *facts)
+{
+    enum cg_framework_id id = cg_framework_titled(facts->complaint.framework);
+    char site[CG_PATH];
+    CG_COPY(facts->install.framework, facts->complaint.framework);
+    *facts->install.framework_version = *facts->install.installer = '\0';
+    memset(&facts->build, 0, sizeof facts->build);
+    for (size_t i = 0; cg_python_site(i, site); i++)
+        if (cg_read_build(&facts->install, &facts->build, id, *site ? site : "."))
+            break;
+    if (cg_is_about_toolkit(&facts->complaint))
+        cg_find_toolkit(facts);
+}
+
 void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
 {
     const struct cg_failure *failure = &facts->failure;
@@ -174,6 +194,8 @@ void cg_gather(struct cg_facts *facts, const struct cg_scene *scene)
 
     const char *program = scene->program ? scene->program : (const char *)getauxval(AT_EXECFN);
     cg_find_install(facts, program ? program : "");
+    if (failure->kind == CG_COMPLAINT)
+        gather_complaint(facts);
     if (*facts->wanted)
         cg_find_nearby(facts, facts->wanted, program ? program : "");
     if (!facts->nearby_count && cg_bundles_only_main_file(facts))

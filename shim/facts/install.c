@@ -58,7 +58,7 @@ void cg_classify_install(struct cg_install *install, const char *program, bool p
                  folder ? (size_t)cg_folder_length(folder) : 0);
     free(folder);
 
-    install->kind = exists_in(install->prefix, "conda-meta") && !wheels  ? CG_CONDA
+    install->kind = exists_in(install->prefix, "conda-meta") && !wheels   ? CG_CONDA
                     : python && exists_in(install->prefix, "bin/python3") ? CG_PIP
                                                                           : CG_SYSTEM;
     install->container = exists_in("", ".dockerenv") || exists_in("/run", ".containerenv") ||
@@ -73,7 +73,8 @@ void cg_find_install(struct cg_facts *facts, const char *program)
     if (id == CG_FRAMEWORKS || !cg_object_with_prefix(cg_frameworks[id].library, &object))
         return;
     read_loaded_build(facts, id, object.path);
-    /* Paddle loads cuDNN by its unversioned name, so only its package tells which major it needs. */
+    /* Paddle loads cuDNN by its unversioned name, so only its package tells which major it needs.
+     */
     if (id == CG_PADDLE && cg_equal(facts->wanted, "libcudnn.so") &&
         facts->failure.kind == CG_LOAD_FAILED)
         facts->failure.built_for = facts->build.cudnn;

@@ -127,7 +127,8 @@ static void check_dependencies(struct cg_part *part, cg_part_locator locate, con
     cg_elf_close(&elf);
 }
 
-static bool locate_part(char path[CG_PATH], const char *name, const struct cg_facts *facts, cg_part_locator locate, const void *context)
+static bool locate_part(char path[CG_PATH], const char *name, const struct cg_facts *facts,
+                        cg_part_locator locate, const void *context)
 {
     if (facts->cudnn.major >= 9 && facts->cudnn.version) {
         char exact[64];

@@ -3,6 +3,7 @@
  * sys.last_value. Only functions of the stable ABI are used, apart from PyUnicode_AsUTF8. */
 #include "facts/python.h"
 
+#include "facts/complaint.h"
 #include "facts/source_line.h"
 #include "loader/objects.h"
 #include "support/buffer.h"
@@ -29,6 +30,7 @@ struct method {
     X(void *, PyObject_Str, (void *))                                                              \
     X(void *, PyObject_Type, (void *))                                                             \
     X(void *, PySys_GetObject, (const char *))                                                     \
+    X(void *, PySequence_GetItem, (void *, ssize_t))                                               \
     X(long, PyLong_AsLong, (void *))                                                               \
     X(void *, PyBool_FromLong, (long))                                                             \
     X(const char *, PyUnicode_AsUTF8, (void *))                                                    \
@@ -68,7 +70,11 @@ static void add_as_text(struct cg_buffer *text, void *object)
 static void add_with_causes(struct cg_buffer *text, void *exception, int depth)
 {
     static const char *const links[] = {"__cause__", "__context__"};
-    add_as_text(text, py.PyObject_Str(exception));
+    void *string = py.PyObject_Str(exception);
+    const char *whole = string ? py.PyUnicode_AsUTF8(string) : NULL;
+    if (whole)
+        cg_read_complaint(&seen.complaint, whole);
+    add_as_text(text, string);
     bool followed = depth == MOST_CAUSES;
     for (size_t i = 0; i < CG_COUNT(links) && !followed; i++) {
         void *cause = py.PyObject_GetAttrString(exception, links[i]);
@@ -176,6 +182,45 @@ void cg_python_watch(void (*on_exception)(const struct cg_ending *ending))
         taken = false;
 }
 
+bool cg_python_site(size_t index, char site[CG_PATH])
+{
+    void *path = py.PySys_GetObject("path");
+    void *entry = path ? py.PySequence_GetItem(path, (ssize_t)index) : NULL;
+    struct cg_buffer text = cg_buffer_on(site, CG_PATH, false);
+    add_as_text(&text, entry);
+    return entry;
+}
+
+static int audit(const char *event, void *arguments, void *on_uncaught)
+{
+    (void)arguments;
+    if (CG_UNLIKELY(*event == 's' && cg_equal(event, "sys.excepthook")))
+        ((void (*)(void))on_uncaught)();
+    return 0;
+}
+
+/* Python frees the hook with whichever allocator it has by the end. So there must be no hook where
+ * it may change that: in a program that embeds it, and in its development mode. */
+static bool keeps_allocator(char **arguments)
+{
+    if (!*arguments || !cg_starts(cg_base_name(*arguments), "python") || getenv("PYTHONMALLOC") ||
+        getenv("PYTHONDEVMODE"))
+        return false;
+    while (*++arguments)
+        if (cg_equal(*arguments, "dev") || strstr(*arguments, "Xdev"))
+            return false;
+    return true;
+}
+
+void cg_python_await(char **arguments, void (*on_uncaught)(void))
+{
+    int (*add)(int (*)(const char *, void *, void *), void *) =
+        keeps_allocator(arguments) ? cg_any_symbol("PySys_AddAuditHook") : NULL;
+    int (*started)(void) = add ? cg_any_symbol("Py_IsInitialized") : NULL;
+    if (started && !started())
+        add(audit, on_uncaught);
+}
+
 void cg_python_ending(struct cg_ending *ending)
 {
     ending->python = py.Py_IsInitialized != NULL;
@@ -183,6 +228,7 @@ void cg_python_ending(struct cg_ending *ending)
         return;
     ending->time = seen.time;
     ending->line = seen.line;
+    ending->complaint = seen.complaint;
     CG_COPY(ending->exception_type, seen.exception_type);
     CG_COPY(ending->exception_text, seen.exception_text);
 }

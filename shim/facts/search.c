@@ -188,9 +188,11 @@ void cg_find_nearby(struct cg_facts *facts, const char *name, const char *progra
     static const struct {
         const char *variable, *below;
     } places[] = {
-        {"LD_LIBRARY_PATH", ""},  {"VIRTUAL_ENV", IN_PREFIX},    {"CONDA_PREFIX", IN_PREFIX},
-        {"PYTHONPATH", IN_SITE},  {"HOME", "/.local" IN_PREFIX}, {"HOME", "/{cuda,cudnn}[0-9]*{/lib,/nvidia/*/lib}"}, {"CUDA_HOME", IN_PREFIX},
-        {"CUDA_PATH", IN_PREFIX}, {"CUDNN_HOME", IN_PREFIX},     {"CUDNN_PATH", IN_PREFIX},
+        {"LD_LIBRARY_PATH", ""},       {"VIRTUAL_ENV", IN_PREFIX},
+        {"CONDA_PREFIX", IN_PREFIX},   {"PYTHONPATH", IN_SITE},
+        {"HOME", "/.local" IN_PREFIX}, {"HOME", "/{cuda,cudnn}[0-9]*{/lib,/nvidia/*/lib}"},
+        {"CUDA_HOME", IN_PREFIX},      {"CUDA_PATH", IN_PREFIX},
+        {"CUDNN_HOME", IN_PREFIX},     {"CUDNN_PATH", IN_PREFIX},
     };
     struct survey survey = {.facts = facts};
     cg_copy_part(survey.stem, sizeof survey.stem, name, strcspn(name, ".-"));

@@ -95,6 +95,20 @@ static void choose(struct cg_toolkit *toolkit)
     }
 }
 
+static bool is_in(const char *nvcc, const struct cg_compiler *compiler)
+{
+    char own[CG_PATH];
+    return CG_FORMAT(own, "%s/bin/nvcc", compiler->home) && cg_same_file(nvcc, own);
+}
+
+/* conda's PyTorch brings an nvcc along that can compile nothing. */
+static bool lacks_headers(const char *home)
+{
+    char unused[CG_PATH];
+    return cg_glob_first(unused, home, "/conda-meta") &&
+           !cg_glob_first(unused, home, INCLUDE "/cuda_runtime.h");
+}
+
 static void add_others(struct cg_toolkit *toolkit, const char *root, const char *below)
 {
     glob_t matches;
@@ -103,10 +117,10 @@ static void add_others(struct cg_toolkit *toolkit, const char *root, const char 
     for (size_t i = 0; i < matches.gl_pathc && toolkit->other_count < CG_MOST_TOOLKITS; i++) {
         struct cg_compiler *it = &toolkit->others[toolkit->other_count];
         set_home(it, matches.gl_pathv[i]);
-        bool known = cg_same_file(it->home, toolkit->used.home);
+        bool known = is_in(matches.gl_pathv[i], &toolkit->used);
         for (const struct cg_compiler *old = toolkit->others; old < it; old++)
-            known |= cg_same_file(it->home, old->home);
-        toolkit->other_count += !known && identify(it) && it->version;
+            known |= is_in(matches.gl_pathv[i], old);
+        toolkit->other_count += !known && !lacks_headers(it->home) && identify(it) && it->version;
     }
     globfree(&matches);
 }
@@ -146,8 +160,8 @@ void cg_find_toolkit(struct cg_facts *facts)
     choose(toolkit);
     toolkit->absent = !toolkit->chosen_by || !identify(&toolkit->used);
     if (!toolkit->absent)
-        toolkit->newest_gcc = (int)number_after(toolkit->used.home, INCLUDE "/crt/host_config.h",
-                                                "#if __GNUC__ > ");
+        toolkit->newest_gcc =
+            (int)number_after(toolkit->used.home, INCLUDE "/crt/host_config.h", "#if __GNUC__ > ");
     CG_COPY(toolkit->arch_list, cg_getenv_or("TORCH_CUDA_ARCH_LIST", ""));
     find_others(toolkit, facts->install.prefix);
     if (*facts->build.site)

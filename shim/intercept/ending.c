@@ -24,7 +24,7 @@
 #define DRIVER_INSUFFICIENT 35 /* What a runtime gives when it has no driver. */
 
 static double start_time;
-static atomic_bool ending_begun, ending_told;
+static atomic_bool ending_begun, ending_told, cuda_was_near;
 /* What an uncaught exception tells of, in case no watched call explains it. */
 static struct cg_case *reported;
 
@@ -50,8 +50,25 @@ static int start_status(void)
     return cg_has_unwatched_use() && !cg_is_forked() ? cg_driver_start_status() : 0;
 }
 
+static bool answer_complaint(const struct cg_ending *ending)
+{
+    struct cg_case *it = ending->complaint.kind ? cg_open_case(CG_COMPLAINT, NULL, NULL) : NULL;
+    if (!it)
+        return false;
+    it->facts.complaint = ending->complaint;
+    cg_investigate(it, &(struct cg_occasion){0});
+    if (it->report.finding.code == CG_UNEXPLAINED)
+        cg_free_case(it);
+    else
+        reported = it;
+    return reported;
+}
+
 static void on_exception(const struct cg_ending *ending)
 {
+    /* A program that never came near CUDA can only be quoting another's failure. */
+    if (answer_complaint(ending) || !cuda_was_near)
+        return;
     struct cg_case *it = cg_open_case(CG_REPORTED, NULL, NULL);
     if (!it)
         return;
@@ -80,9 +97,15 @@ static void on_exception(const struct cg_ending *ending)
     reported = it;
 }
 
-void cg_watch_exceptions(void)
+void cg_watch_complaints(void)
 {
     cg_python_watch(on_exception);
+}
+
+void cg_watch_exceptions(void)
+{
+    cuda_was_near = true;
+    cg_watch_complaints();
 }
 
 /* Static, to spare a signal stack; only the first ending is ever looked at. */
@@ -134,6 +157,11 @@ static void tell_of_other_reason(struct cg_case *it, const struct cg_ending *end
     /* A forked child can hang on a lock of the loader. */
     if (!cg_is_forked())
         cg_find_unwatched(&it->facts.process);
+    /* So that a host which only followed can be compared with the others. */
+    if (!cg_is_forked() && !ending->signal && it->facts.failure.kind == CG_OTHER_ENDING) {
+        cg_gather_libraries(&it->facts, &(struct cg_scene){0});
+        cg_find_driver(&it->facts, NULL);
+    }
     print_with_ending(it, ending);
 }
 
@@ -145,7 +173,7 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
     struct cg_case *best = cg_held_best_fit(ending, &hold), *other = reported;
     bool firm = other && other->facts.failure.kind != CG_REPORTED &&
                 other->report.finding.code != CG_UNEXPLAINED;
-    if (firm && (!best || best->facts.fit < CG_FIT_CAUSE))
+    if (firm && (!best || best->facts.fit < CG_FIT_CAUSE || other->facts.complaint.kind))
         best = other;
     if (best)
         print_with_ending(best, ending);
@@ -263,8 +291,9 @@ void cg_ending_after_fork(void)
 }
 
 /* Registered this early, the handler runs after the program's own, and its words come last. */
-__attribute__((constructor)) static void on_load(void)
+__attribute__((constructor)) static void on_load(int count, char **arguments)
 {
+    (void)count;
     int saved_errno = errno;
     start_time = cg_now();
     cg_log_note_stderr();
@@ -272,5 +301,6 @@ __attribute__((constructor)) static void on_load(void)
     cg_dl_real(CG_DLERROR);
     cg_dl_real(CG_EXIT);
     on_exit(end_by_exit, NULL);
+    cg_python_await(arguments, cg_watch_complaints);
     errno = saved_errno;
 }

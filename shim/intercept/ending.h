@@ -13,6 +13,9 @@ void cg_end_by_signal(const struct cg_death *death);
 /* Has an uncaught Python exception read. */
 void cg_watch_exceptions(void);
 
+/* The same for a program that has not used CUDA: only a complaint about a build is answered. */
+void cg_watch_complaints(void);
+
 /* _exit, with nothing more said. */
 _Noreturn void cg_exit_now(int status);
 

@@ -7,6 +7,7 @@
 #include "facts/load_error.h"
 #include "facts/python.h"
 #include "intercept/absence.h"
+#include "intercept/ending.h"
 #include "intercept/process.h"
 #include "intercept/route.h"
 #include "intercept/watch.h"
@@ -41,6 +42,9 @@ void cg_notice_lookup(void *handle, const char *name)
     bool of_driver = cg_equal(name, "cuInit") || cg_starts(name, "cuGetProcAddress");
     if ((of_driver || imports_static_runtime(name)) && cg_is_python())
         cg_note_unwatched_use();
+    /* PyTorch's and Paddle's extensions, for a Python that takes no audit hook. */
+    if (cg_equal(name, "PyInit__C") || cg_equal(name, "PyInit_libpaddle"))
+        cg_watch_complaints();
     errno = saved_errno;
 }
 

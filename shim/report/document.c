@@ -76,8 +76,6 @@ static void add_recent(struct cg_buffer *out, const struct cg_recent_call *call)
             function->returns_status ? cg_status_name(function, call->status) : "");
 }
 
-static void add_object(struct cg_buffer *out, const struct cg_field *fields, const char *object);
-
 static void add_value(struct cg_buffer *out, const struct cg_field *field, const void *value)
 {
     switch (field->kind) {
@@ -107,7 +105,7 @@ static void add_value(struct cg_buffer *out, const struct cg_field *field, const
         add_recent(out, value);
         break;
     case CG_FIELD_OBJECT:
-        add_object(out, field->members, value);
+        cg_add_object(out, field->members, value);
     }
 }
 
@@ -153,7 +151,7 @@ static void add_members(struct cg_buffer *out, const struct cg_field *fields, co
     }
 }
 
-static void add_object(struct cg_buffer *out, const struct cg_field *fields, const char *object)
+void cg_add_object(struct cg_buffer *out, const struct cg_field *fields, const void *object)
 {
     cg_add(out, "{");
     add_members(out, fields, object, "");
@@ -190,17 +188,21 @@ static void add_origin(struct cg_buffer *out, const struct cg_origin *origin)
     add_members(out, cg_origin_fields, (const char *)origin, ", ");
 }
 
-void cg_add_document(struct cg_buffer *out, const struct cg_origin *origin,
+void cg_add_document(struct cg_buffer *out, const struct cg_origin *origin, const char *environment,
                      struct cg_case *const *cases, size_t count, struct cg_report *spare)
 {
     cg_addf(out, "{\"schema\": %d,\n \"findings\": [", CG_SCHEMA);
     cg_each_finding(cases, count, spare, add_finding, out);
     cg_addf(out, "],\n \"facts\": {\"written_by\": \"%s\"", CG_PROJECT_VERSION);
     add_origin(out, origin);
+    if (environment) {
+        cg_add(out, ",\n  \"environment\": ");
+        cg_add(out, environment);
+    }
     cg_add(out, ",\n  \"failures\": [");
     for (size_t i = 0; i < count; i++) {
         cg_add(out, i ? ",\n   " : "\n   ");
-        add_object(out, cg_case_fields, (const char *)cases[i]);
+        cg_add_object(out, cg_case_fields, cases[i]);
     }
     cg_add(out, "]}}\n");
 }

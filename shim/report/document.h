@@ -13,5 +13,8 @@ extern const struct cg_field cg_origin_fields[];
 void cg_each_finding(struct cg_case *const *cases, size_t count, struct cg_report *spare,
                      void (*visit)(const struct cg_report *report, void *context), void *context);
 
-void cg_add_document(struct cg_buffer *out, const struct cg_origin *origin,
+void cg_add_object(struct cg_buffer *out, const struct cg_field *fields, const void *object);
+
+/* `environment` is doctor's survey as JSON, or NULL. */
+void cg_add_document(struct cg_buffer *out, const struct cg_origin *origin, const char *environment,
                      struct cg_case *const *cases, size_t count, struct cg_report *spare);

@@ -24,4 +24,4 @@ extern const struct cg_field cg_file_fields[], cg_driver_fields[], cg_device_fie
 
 /* The facts of facts/build.h and facts/trial.h. */
 extern const struct cg_field cg_build_fields[], cg_toolkit_fields[], cg_complaint_fields[],
-    cg_check_fields[], cg_quote_fields[], cg_trial_fields[];
+    cg_inspection_fields[], cg_quote_fields[], cg_trial_fields[];

@@ -92,7 +92,7 @@ static int save(const char *path, bool create, struct cg_case *const *cases, siz
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     struct cg_buffer text = CG_FIXED(work->text);
     struct cg_origin origin = cg_own_origin();
-    cg_add_document(&text, &origin, cases, count, &work->spare);
+    cg_add_document(&text, &origin, NULL, cases, count, &work->spare);
     int folder = text.cut ? -EFBIG : open_folder(path, work, create);
     int error = folder < 0 ? -folder : replace_file(folder, cg_base_name(path), work, &text);
     if (folder >= 0)

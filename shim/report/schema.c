@@ -8,7 +8,8 @@ static const char *const failure_kinds[] = {
     [CG_LOAD_FAILED] = "load-failed",   [CG_BUILD_REFUSED] = "build-refused",
     [CG_CALL_CRASHED] = "call-crashed", [CG_NO_PLAN] = "no-plan",
     [CG_FAULT_FOUND] = "fault-found",   [CG_REPORTED] = "reported",
-    [CG_OTHER_ENDING] = "other-ending", [CG_COMPLAINT] = "complaint", [CG_FORESEEN] = "foreseen", NULL,
+    [CG_OTHER_ENDING] = "other-ending", [CG_COMPLAINT] = "complaint",
+    [CG_FORESEEN] = "foreseen",         NULL,
 };
 static const char *const load_kinds[] = {
     [CG_LOAD_UNRELATED] = "unrelated", [CG_LOAD_NOT_FOUND] = "not-found",
@@ -253,7 +254,7 @@ const struct cg_field cg_case_fields[] = {
     FACT(build, OBJECT, .members = cg_build_fields),
     FACT(toolkit, OBJECT, .members = cg_toolkit_fields),
     FACT(complaint, OBJECT, .members = cg_complaint_fields),
-    FACT(check, OBJECT, .members = cg_check_fields),
+    FACT(check, OBJECT, .members = cg_inspection_fields),
     FACT(quote, OBJECT, .members = cg_quote_fields),
     FACT(trial, OBJECT, .members = cg_trial_fields),
     FACT(devices_restricted, BOOL, .capacity = 0),

@@ -1,19 +1,46 @@
 #include "report/fields.h"
 
 static const char *const reasons[] = {
-[CG_NO_TOOLKIT] = "none", [CG_BY_CUDA_HOME] = "cuda-home", [CG_BY_CUDA_PATH] = "cuda-path", [CG_BY_PATH] = "path", [CG_BY_DEFAULT] = "default", NULL,
+    [CG_NO_TOOLKIT] = "none", [CG_BY_CUDA_HOME] = "cuda-home", [CG_BY_CUDA_PATH] = "cuda-path",
+    [CG_BY_PATH] = "path",    [CG_BY_DEFAULT] = "default",     NULL,
 };
 static const char *const complaints[] = {
-[CG_NO_COMPLAINT] = "none", [CG_SAYS_NO_GPU] = "no-gpu", [CG_SAYS_BUILD_FAILED] = "build-failed", [CG_SAYS_CPU_BUILD] = "cpu-build", [CG_SAYS_NO_KERNEL] = "no-kernel", [CG_SAYS_CPU_EXTENSION] = "cpu-extension", [CG_SAYS_NO_NVCC] = "no-nvcc", [CG_SAYS_OTHER_CUDA] = "other-cuda", [CG_SAYS_UNKNOWN_ARCH] = "unknown-arch", [CG_SAYS_NEWER_GCC] = "newer-gcc", NULL,
+    [CG_NO_COMPLAINT] = "none",
+    [CG_SAYS_NO_GPU] = "no-gpu",
+    [CG_SAYS_BUILD_FAILED] = "build-failed",
+    [CG_SAYS_CPU_BUILD] = "cpu-build",
+    [CG_SAYS_NO_KERNEL] = "no-kernel",
+    [CG_SAYS_CPU_EXTENSION] = "cpu-extension",
+    [CG_SAYS_NO_NVCC] = "no-nvcc",
+    [CG_SAYS_OTHER_CUDA] = "other-cuda",
+    [CG_SAYS_UNKNOWN_ARCH] = "unknown-arch",
+    [CG_SAYS_NEWER_GCC] = "newer-gcc",
+    NULL,
 };
 static const char *const subjects[] = {
-[CG_NO_CHECK] = "none", [CG_CHECK_DRIVER] = "driver", [CG_CHECK_LIBRARIES] = "libraries", [CG_CHECK_PAIRING] = "pairing", [CG_CHECK_CUDNN_CODE] = "cudnn-code", [CG_CHECK_FRAMEWORK_CODE] = "framework-code", [CG_CHECK_BUILD] = "build", [CG_CHECK_TOOLKIT] = "toolkit", [CG_CHECK_TRIAL] = "trial", [CG_CHECK_LOG] = "log", NULL,
+    [CG_NO_CHECK] = "none",
+    [CG_CHECK_DRIVER] = "driver",
+    [CG_CHECK_LIBRARIES] = "libraries",
+    [CG_CHECK_PAIRING] = "pairing",
+    [CG_CHECK_CUDNN_CODE] = "cudnn-code",
+    [CG_CHECK_FRAMEWORK_CODE] = "framework-code",
+    [CG_CHECK_BUILD] = "build",
+    [CG_CHECK_TOOLKIT] = "toolkit",
+    [CG_CHECK_TRIAL] = "trial",
+    [CG_CHECK_LOG] = "log",
+    NULL,
 };
 static const char *const sayings[] = {
-[CG_LOG_SAYS_NOTHING] = "nothing", [CG_LOG_SAYS_OTHER] = "other", [CG_LOG_SAYS_STATUS] = "status", [CG_LOG_SAYS_ASSERT] = "assert", [CG_LOG_SAYS_TIMEOUT] = "timeout", NULL,
+    [CG_LOG_SAYS_NOTHING] = "nothing", [CG_LOG_SAYS_OTHER] = "other",
+    [CG_LOG_SAYS_STATUS] = "status",   [CG_LOG_SAYS_ASSERT] = "assert",
+    [CG_LOG_SAYS_TIMEOUT] = "timeout", NULL,
 };
 static const char *const outcomes[] = {
-[CG_TRIAL_NOT_RUN] = "not-run", [CG_TRIAL_AGREES] = "agrees", [CG_TRIAL_DIFFERS] = "differs", [CG_TRIAL_FAILED] = "failed", NULL,
+    [CG_TRIAL_NOT_RUN] = "not-run",
+    [CG_TRIAL_AGREES] = "agrees",
+    [CG_TRIAL_DIFFERS] = "differs",
+    [CG_TRIAL_FAILED] = "failed",
+    NULL,
 };
 
 #define OWNER struct cg_build
@@ -72,8 +99,8 @@ static const struct cg_field need[] = {
 };
 #undef OWNER
 
-#define OWNER struct cg_check
-const struct cg_field cg_check_fields[] = {
+#define OWNER struct cg_inspection
+const struct cg_field cg_inspection_fields[] = {
     CHOICE(subject, subjects),
     FIELD(aside, BOOL),
     ARRAY("needs", needs, need_count, OBJECT, need),
@@ -83,11 +110,7 @@ const struct cg_field cg_check_fields[] = {
 
 #define OWNER struct cg_quote
 const struct cg_field cg_quote_fields[] = {
-    FIELD(line, INTEGER),
-    FIELD(text, TEXT),
-    CHOICE(says, sayings),
-    FIELD(batch_norm, BOOL),
-    {0},
+    FIELD(line, INTEGER), FIELD(text, TEXT), CHOICE(says, sayings), FIELD(batch_norm, BOOL), {0},
 };
 #undef OWNER
 

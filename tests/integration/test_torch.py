@@ -64,7 +64,7 @@ def test_an_older_cudnn_than_the_build(interpreter, release):
     env = {"LD_PRELOAD": ":".join(map(str, files))}
     finding = python(code, interpreter=[interpreter], env=env).finding("cudnn-too-old")
     assert (
-        finding["summary"] == "the framework was built for cuDNN 9.10.2, but cuDNN 9.1.0 is loaded"
+        finding["summary"] == "PyTorch was built for cuDNN 9.10.2, but cuDNN 9.1.0 is loaded"
     )
     assert str(interpreter.parents[1] / "lib") in finding["fixes"][0]
 

@@ -17,7 +17,7 @@ struct cg_case *cg_open_check(const struct cg_facts *facts, int subject)
     if (!it)
         exit(cg_fail(EXIT_USAGE, "could not check: out of memory"));
     it->facts = *facts;
-    it->facts.check = (struct cg_check){.subject = subject, .aside = facts->check.aside};
+    it->facts.check = (struct cg_inspection){.subject = subject, .aside = facts->check.aside};
     it->report.stamp = cg_stamp_now();
     it->report.stamp.rank = -1;
     return it;
@@ -58,7 +58,8 @@ static void check_driver(struct cg_cases *cases, const struct cg_facts *facts)
 {
     struct cg_case *it = cg_open_check(facts, CG_CHECK_DRIVER);
     int status = facts->driver.start_status;
-    /* What a runtime gives for a driver that is absent or too old. The rules tell which, if either. */
+    /* What a runtime gives for a driver that is absent or too old. The rules tell which, if either.
+     */
     it->facts.failure.status = status ? status : DRIVER_INSUFFICIENT;
     cg_judge(it);
     if (*it->report.finding.summary)
@@ -130,7 +131,8 @@ static void check_code(struct cg_cases *cases, const struct cg_facts *facts, con
                        const struct cg_device *gpu, bool cudnn)
 {
     char path[CG_PATH];
-    struct cg_case *it = cg_open_check(facts, cudnn ? CG_CHECK_CUDNN_CODE : CG_CHECK_FRAMEWORK_CODE);
+    struct cg_case *it =
+        cg_open_check(facts, cudnn ? CG_CHECK_CUDNN_CODE : CG_CHECK_FRAMEWORK_CODE);
     it->facts.device = *gpu;
     it->facts.library_count = !cudnn;
     if (!cudnn)
@@ -178,7 +180,8 @@ static void check_consumer(struct cg_cases *cases, const struct cg_consumer *con
     }
 }
 
-void cg_check_environment(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_device *gpu)
+void cg_check_environment(struct cg_cases *cases, const struct cg_survey *survey,
+                          const struct cg_device *gpu)
 {
     struct cg_machine judged = survey->machine, *machine = &judged;
     if (gpu) {

@@ -21,4 +21,5 @@ struct cg_case *cg_close_check(struct cg_cases *cases, struct cg_case *it);
 struct cg_case *cg_open_load_check(const struct cg_facts *facts, const struct cg_load_error *error);
 
 /* `gpu` stands in for the machine's own, or is NULL. */
-void cg_check_environment(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_device *gpu);
+void cg_check_environment(struct cg_cases *cases, const struct cg_survey *survey,
+                          const struct cg_device *gpu);

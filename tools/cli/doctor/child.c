@@ -53,7 +53,8 @@ static const char *await(pid_t child, int seconds, const char *waiting_for, int 
         int status;
         char chunk[4096];
         bool ended = waitpid(child, &status, WNOHANG) == child;
-        for (ssize_t length; source >= 0 && !text->cut && (length = read(source, chunk, sizeof chunk)) > 0;) {
+        for (ssize_t length;
+             source >= 0 && !text->cut && (length = read(source, chunk, sizeof chunk)) > 0;) {
             char *room = cg_buffer_extend(text, (size_t)length);
             if (room)
                 memcpy(room, chunk, (size_t)length);
@@ -107,6 +108,6 @@ const char *cg_run_program(char *const *arguments, char *output, size_t size, si
     close(ends[1]);
     const char *result = await(child, PROGRAM_SECONDS, cg_base_name(arguments[0]), ends[0], &text);
     close(ends[0]);
-    output[*length = text.length] = '\0';
+    output[ *length = text.length] = '\0';
     return result;
 }

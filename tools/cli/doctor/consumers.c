@@ -15,7 +15,7 @@
 
 static void need(struct cg_consumer *it, const char *name, const struct cg_python *python)
 {
-    struct cg_check *check = &it->facts.check;
+    struct cg_inspection *check = &it->facts.check;
     struct cg_lookup other;
     struct cg_lookup *lookup = cg_is_library(name, "libcudnn")    ? &it->cudnn
                                : cg_is_library(name, "libcudart") ? &it->runtime
@@ -27,7 +27,8 @@ static void need(struct cg_consumer *it, const char *name, const struct cg_pytho
         return;
     cg_look_for(lookup, name, &(struct cg_seeker){python, it, NULL});
     /* A cuDNN of which no copy is at hand has rules of its own. */
-    if (lookup->found || check->need_count == CG_MOST_NEEDS || (lookup == &it->cudnn && !lookup->count))
+    if (lookup->found || check->need_count == CG_MOST_NEEDS ||
+        (lookup == &it->cudnn && !lookup->count))
         return;
     struct cg_need *missing = &check->needs[check->need_count++];
     CG_COPY(missing->name, name);
@@ -73,7 +74,9 @@ static void need_opened(struct cg_consumer *it, const struct cg_python *python, 
     bool xla = it->id == CG_JAX || it->id == CG_TENSORFLOW;
     char name[48];
     if (!cudnn && it->id == CG_JAX && cuda >= 12)
-        cudnn = cg_parse_version(it->facts.install.framework_version, NULL) >= CG_VERSION(0, 4, 31) ? 9 : 8;
+        cudnn = cg_parse_version(it->facts.install.framework_version, NULL) >= CG_VERSION(0, 4, 31)
+                    ? 9
+                    : 8;
     CG_FORMAT(name, "libcudnn.so.%d", cudnn);
     if (it->id == CG_PADDLE && !build->takes_wheels)
         need(it, "libcudnn.so", python);
@@ -124,7 +127,8 @@ static void forget_unknown_parts(struct cg_facts *facts)
 {
     for (struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++) {
         char stem[sizeof it->name];
-        cg_copy_part(stem, sizeof stem, it->name + strlen("lib"), strcspn(it->name, ".") - strlen("lib"));
+        cg_copy_part(stem, sizeof stem, it->name + strlen("lib"),
+                     strcspn(it->name, ".") - strlen("lib"));
         if (it->optional && !it->beside_main && *it->file.path &&
             !mentions(facts->cudnn.path, stem) && !mentions(facts->parts->file.path, stem))
             it->file = (struct cg_file){0};

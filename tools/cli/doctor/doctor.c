@@ -21,20 +21,23 @@ static bool parse(struct options *options, char **arguments)
 {
     for (const char *flag; (flag = *arguments++);) {
         size_t length = strcspn(flag, "=");
-        const char **value = strncmp(flag, "--python", length) == 0 && length == 8 ? &options->python
+        const char **value = strncmp(flag, "--python", length) == 0 && length == 8
+                                 ? &options->python
                              : strncmp(flag, "--log", length) == 0 && length == 5 ? &options->log
                                                                                   : NULL;
-        bool *set = cg_equal(flag, "--probe")            ? &options->probe
-                    : cg_equal(flag, "--json")           ? &options->json
-                    : cg_name_fits("--help -h", flag)    ? &options->help
-                                                         : NULL;
+        bool *set = cg_equal(flag, "--probe")         ? &options->probe
+                    : cg_equal(flag, "--json")        ? &options->json
+                    : cg_name_fits("--help -h", flag) ? &options->help
+                                                      : NULL;
         if (set)
             *set = true;
         else if (!value)
-            return cg_fail(0, "unknown %s '%s': doctor takes --python EXE, --log FILE, --probe and --json",
-                           *flag == '-' ? "flag" : "argument", flag);
+            return cg_fail(
+                0, "unknown %s '%s': doctor takes --python EXE, --log FILE, --probe and --json",
+                *flag == '-' ? "flag" : "argument", flag);
         else if (value == &options->log && *value)
-            return cg_fail(0, "--log takes one file; for several: cat FILE... | cudnnguard doctor --log -");
+            return cg_fail(
+                0, "--log takes one file; for several: cat FILE... | cudnnguard doctor --log -");
         else if (!(*value = flag[length] ? flag + length + 1 : *arguments++) || !**value ||
                  cg_starts(*value, "--"))
             return cg_fail(0, "%.*s needs a value", (int)length, flag);
@@ -42,7 +45,7 @@ static bool parse(struct options *options, char **arguments)
     return true;
 }
 
-static bool read_log(struct cg_log *log, const char *path)
+static bool read_log(struct cg_clues *log, const char *path)
 {
     int file = cg_equal(path, "-") ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     const char *problem = file < 0 ? strerror(errno) : cg_scan_log(log, file);
@@ -52,7 +55,8 @@ static bool read_log(struct cg_log *log, const char *path)
 }
 
 /* Says whether every trial came to a result. */
-static bool run_probe(struct cg_probe *probe, struct cg_cases *cases, const struct cg_survey *survey)
+static bool run_probe(struct cg_probe *probe, struct cg_cases *cases,
+                      const struct cg_survey *survey)
 {
     static const char *const operations[CG_TRIALS] = {"conv", "batchnorm", "rnn"};
     const struct cg_facts *facts = cg_main_facts(survey);
@@ -89,8 +93,10 @@ static bool run_probe(struct cg_probe *probe, struct cg_cases *cases, const stru
 static void sort(struct cg_cases *cases)
 {
     for (size_t i = 1; i < cases->count; i++) {
-        for (struct cg_case **it = cases->list + i; it > cases->list && !it[-1]->facts.quote.line &&
-             it[-1]->report.finding.severity > it[0]->report.finding.severity; it--) {
+        for (struct cg_case **it = cases->list + i;
+             it > cases->list && !it[-1]->facts.quote.line &&
+             it[-1]->report.finding.severity > it[0]->report.finding.severity;
+             it--) {
             struct cg_case *moved = it[0];
             it[0] = it[-1];
             it[-1] = moved;
@@ -112,11 +118,10 @@ static void print(const struct cg_survey *survey, const struct cg_cases *cases,
     char storage[4096], members[4096];
     struct cg_buffer out = CG_GROWING(storage), more = CG_GROWING(members);
     if (json) {
-        struct cg_origin origin = {.process = getpid(), .rank = -1};
-        gethostname(origin.host, sizeof origin.host - 1);
+        struct cg_origin origin = cg_own_origin();
+        origin.rank = -1;
         cg_add_survey_json(&more, survey, trials);
-        origin.environment = more.data;
-        cg_add_document(&out, &origin, cases->list, cases->count, &spare);
+        cg_add_document(&out, &origin, more.data, cases->list, cases->count, &spare);
     } else {
         cg_add_survey(&out, survey, trials);
         cg_each_finding(cases->list, cases->count, &spare, add_finding, &out);
@@ -132,7 +137,7 @@ int cg_command_doctor(char **arguments)
     static struct cg_survey survey;
     static struct cg_cases cases;
     static struct cg_probe probe;
-    static struct cg_log log;
+    static struct cg_clues log;
     struct options options = {0};
     if (!parse(&options, arguments))
         return EXIT_USAGE;
@@ -140,7 +145,8 @@ int cg_command_doctor(char **arguments)
         cg_print_help();
         return cg_finish_output();
     }
-    if ((options.log && !read_log(&log, options.log)) || !cg_ask_python(&survey.python, options.python))
+    if ((options.log && !read_log(&log, options.log)) ||
+        !cg_ask_python(&survey.python, options.python))
         return EXIT_UNCHECKED;
     struct cg_machine *machine = &survey.machine;
     cg_ask_driver(&survey);
@@ -152,7 +158,8 @@ int cg_command_doctor(char **arguments)
         cg_join_log(&cases, &survey, &log);
     bool probed = !options.probe || run_probe(&probe, &cases, &survey);
     sort(&cases);
-    print(&survey, &cases, options.probe ? probe.trials : NULL, options.json, probed && !*machine->problem);
+    print(&survey, &cases, options.probe ? probe.trials : NULL, options.json,
+          probed && !*machine->problem);
     if (cg_finish_output() != 0)
         return EXIT_UNCHECKED;
     if (*machine->problem)
@@ -160,5 +167,6 @@ int cg_command_doctor(char **arguments)
     for (size_t i = 0; i < cases.count; i++)
         if (cases.list[i]->report.finding.severity != CG_NOTE)
             return EXIT_FAULTY;
-    return probed ? EXIT_CLEAN : cg_fail(EXIT_UNCHECKED, "could not check: the probe did not finish");
+    return probed ? EXIT_CLEAN
+                  : cg_fail(EXIT_UNCHECKED, "could not check: the probe did not finish");
 }

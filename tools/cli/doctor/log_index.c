@@ -21,7 +21,8 @@ void cg_index_add(struct cg_index *index, const char *phrase)
 const char *cg_index_find(const struct cg_index *index, const char *text, size_t length)
 {
     for (size_t i = 0; i + 4 <= length; i++) {
-        for (unsigned it = index->first[hash_at(text + i)]; CG_UNLIKELY(it); it = index->next[it - 1]) {
+        for (unsigned it = index->first[hash_at(text + i)]; CG_UNLIKELY(it);
+             it = index->next[it - 1]) {
             const char *phrase = index->phrases[it - 1];
             if ((!phrase[4] || (phrase[4] | 0x20) == (text[i + 4] | 0x20)) &&
                 strncasecmp(text + i, phrase, strlen(phrase)) == 0)

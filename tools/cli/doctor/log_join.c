@@ -23,7 +23,8 @@ static const struct {
     {CG_STATUS_DRIVER_MISMATCH, BIT(CG_DRIVER_MISMATCH)},
     {CG_STATUS_DRIVER_NOT_READY, BIT(CG_DRIVER_STATE)},
     {CG_STATUS_UNKNOWN, BIT(CG_DRIVER_STATE) | BIT(CG_DRIVER_MISMATCH)},
-    {CG_STATUS_NOT_INITIALIZED, BIT(CG_DRIVER_TOO_OLD) | BIT(CG_CUDA_MISMATCH) | BIT(CG_CUDNN_TOO_OLD) | OF_FILES},
+    {CG_STATUS_NOT_INITIALIZED,
+     BIT(CG_DRIVER_TOO_OLD) | BIT(CG_CUDA_MISMATCH) | BIT(CG_CUDNN_TOO_OLD) | OF_FILES},
     {CG_STATUS_PART_MISMATCH, BIT(CG_SUBLIBS_MIXED)},
     {CG_STATUS_PART_UNAVAILABLE, OF_FILES},
     {CG_STATUS_WRONG_CUDA, BIT(CG_CUDA_MISMATCH)},
@@ -37,7 +38,7 @@ static const struct {
 struct join {
     struct cg_cases *cases;
     const struct cg_survey *survey;
-    const struct cg_log *log;
+    const struct cg_clues *log;
     size_t answers; /* The cases at the front, which answer the log. */
 };
 
@@ -131,8 +132,8 @@ static bool lacks(const struct cg_facts *facts, const char *name)
     for (int i = 0; i < facts->check.need_count; i++)
         if (cg_equal(facts->check.needs[i].name, name))
             return true;
-    return cg_equal(facts->wanted, name) ||
-           (cg_starts(name, "libcudnn_") && facts->part_count && facts->check.subject == CG_CHECK_LIBRARIES);
+    return cg_equal(facts->wanted, name) || (cg_starts(name, "libcudnn_") && facts->part_count &&
+                                             facts->check.subject == CG_CHECK_LIBRARIES);
 }
 
 static bool answer_load(struct join *join, const struct cg_clue *clue)
@@ -170,15 +171,16 @@ static bool answer_status(struct join *join, const struct cg_clue *clue)
 }
 
 /* A program that went on to an exception of its own has survived what it printed before. */
-static bool counts(const struct cg_log *log, const struct cg_clue *clue)
+static bool counts(const struct cg_clues *log, const struct cg_clue *clue)
 {
     if (!clue->quote.line || clue->raised)
         return clue->raised;
     bool went_on = log->exception.line >= clue->quote.line && log->plain_bug;
-    return !went_on && (!clue->warned || clue != &log->clues[CG_CLUE_STATUS] || clue->failure.status > 0);
+    return !went_on &&
+           (!clue->warned || clue != &log->clues[CG_CLUE_STATUS] || clue->failure.status > 0);
 }
 
-void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_log *log)
+void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_clues *log)
 {
     static bool (*const answers[])(struct join *, const struct cg_clue *) = {
         [CG_CLUE_COMPLAINT] = answer_complaint,

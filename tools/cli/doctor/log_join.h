@@ -4,4 +4,5 @@
 #include "log_scan.h"
 
 /* Puts what explains the log first among the environment's cases, and makes notes of the others. */
-void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_log *log);
+void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey,
+                 const struct cg_clues *log);

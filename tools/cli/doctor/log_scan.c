@@ -14,7 +14,7 @@
 #define JOINED 200 /* Of a line, for a message that goes on in the next. */
 
 struct scan {
-    struct cg_log *log;
+    struct cg_clues *log;
     struct cg_index index;
     struct cg_facts facts; /* Scratch. */
     /* The piece of a line that is being read. */
@@ -27,7 +27,8 @@ struct scan {
 static void quote(struct cg_quote *to, const struct scan *scan)
 {
     const char *start = scan->text + strspn(scan->text, " ");
-    const char *found = strlen(start) < sizeof to->text ? NULL : cg_index_find(&scan->index, start, strlen(start));
+    const char *found =
+        strlen(start) < sizeof to->text ? NULL : cg_index_find(&scan->index, start, strlen(start));
     if (found && found - start > QUOTED_BEFORE)
         start = found - QUOTED_BEFORE;
     while ((*start & 0xc0) == 0x80)
@@ -63,7 +64,8 @@ static void read_complaint(struct scan *scan)
     struct cg_complaint complaint = {0};
     if (!cg_read_complaint(&complaint, scan->text))
         return;
-    struct cg_clue *clue = claim(scan, CG_CLUE_COMPLAINT, (int)complaint.kind * 2 + !!complaint.cuda);
+    struct cg_clue *clue =
+        claim(scan, CG_CLUE_COMPLAINT, (int)complaint.kind * 2 + !!complaint.cuda);
     if (clue)
         clue->complaint = complaint;
 }
@@ -96,7 +98,8 @@ static void read_load_error(struct scan *scan)
     cg_parse_load_error(&error, scan->text, false);
     for (size_t i = 0; i < CG_COUNT(load_phrases) && !error.kind; i++) {
         const char *found = strstr(scan->text, load_phrases[i].before);
-        const char *name = found && strstr(found, load_phrases[i].after) ? strstr(found, "libcu") : NULL;
+        const char *name =
+            found && strstr(found, load_phrases[i].after) ? strstr(found, "libcu") : NULL;
         if (!name)
             continue;
         error = (struct cg_load_error){.kind = CG_LOAD_NOT_FOUND};
@@ -135,7 +138,8 @@ static void read_status(struct scan *scan)
     else if (strstr(scan->text, "collective operation timeout"))
         facts->quote.says = CG_LOG_SAYS_TIMEOUT;
     else if (cg_read_reported_failure(&facts->ending, &facts->failure) ||
-             (*facts->ending.exception_type && cg_read_vague_failure(&facts->ending, &facts->failure)))
+             (*facts->ending.exception_type &&
+              cg_read_vague_failure(&facts->ending, &facts->failure)))
         facts->quote.says = CG_LOG_SAYS_STATUS;
     else
         return;
@@ -151,7 +155,7 @@ static void read_status(struct scan *scan)
 
 static void read_machine(struct scan *scan)
 {
-    struct cg_log *log = scan->log;
+    struct cg_clues *log = scan->log;
     const char *word = strstr(scan->text, "CUDA capability sm_");
     int capability = version_after(scan->text, "compute capability: ");
     int cudnn = version_after(scan->text, "cuDNN Version: ");
@@ -184,13 +188,18 @@ static bool is_name_part(char c)
 static const char *find_exception(const char *text, size_t *length)
 {
     for (const char *it = text; (it = strpbrk(it, "EK")); it++) {
-        size_t tail = cg_starts(it, "Error") ? 5 : cg_starts(it, "Exception") ? 9
-                      : cg_starts(it, "KeyboardInterrupt") ? 17 : 0;
+        size_t tail = cg_starts(it, "Error")               ? 5
+                      : cg_starts(it, "Exception")         ? 9
+                      : cg_starts(it, "KeyboardInterrupt") ? 17
+                                                           : 0;
         const char *start = it, *end = it + tail;
         while (tail && start > text && is_name_part(start[-1]))
             start--;
-        bool bare = !end[strspn(end, " ")], in_source = start - text >= 6 && (cg_starts(start - 6, "raise ") || cg_starts(start - 6, "xcept "));
-        if (tail && (start < it || tail > 5) && isupper((unsigned char)*start) && !in_source && (*end == ':' || bare)) {
+        bool bare = !end[strspn(end, " ")],
+             in_source = start - text >= 6 &&
+                         (cg_starts(start - 6, "raise ") || cg_starts(start - 6, "xcept "));
+        if (tail && (start < it || tail > 5) && isupper((unsigned char)*start) && !in_source &&
+            (*end == ':' || bare)) {
             *length = (size_t)(end - start);
             return start;
         }
@@ -199,12 +208,14 @@ static const char *find_exception(const char *text, size_t *length)
 }
 
 /* A launcher raises these over a worker's failure. */
-#define RELAYS "ChildFailedError CalledProcessError ProcessRaisedException ProcessExitedException SignalException"
+#define RELAYS                                                                                     \
+    "ChildFailedError CalledProcessError ProcessRaisedException ProcessExitedException "           \
+    "SignalException"
 
 static void read_piece(struct scan *scan, const char *text, size_t type_length)
 {
     struct cg_ending *ending = &scan->facts.ending;
-    struct cg_log *log = scan->log;
+    struct cg_clues *log = scan->log;
     scan->text = text;
     scan->warned &= !type_length || strstr(scan->text, "cudnnException");
     cg_copy_part(ending->exception_type, sizeof ending->exception_type, text, type_length);
@@ -221,8 +232,8 @@ static void read_piece(struct scan *scan, const char *text, size_t type_length)
     read_machine(scan);
 }
 
-/* A traceback that was pasted on one line is taken apart again at each exception, and a long stretch
- * at each phrase. */
+/* A traceback that was pasted on one line is taken apart again at each exception, and a long
+ * stretch at each phrase. */
 static void read_pieces(struct scan *scan, char *line)
 {
     const size_t longest = sizeof scan->facts.ending.exception_text - 1;
@@ -260,14 +271,31 @@ static void read_line(char *line, size_t length, int64_t number, void *context)
     read_pieces(scan, line);
 }
 
-const char *cg_scan_log(struct cg_log *log, int file)
+const char *cg_scan_log(struct cg_clues *log, int file)
 {
     static const char *const own[] = {
-        "Assertion `", "collective operation timeout", "cuDNN version", "Loaded runtime CuDNN",
-        ": cannot open shared", ": file too short", ": invalid ELF", ": wrong ELF", ": version `",
-        ": undefined symbol", "Unable to load any", "dynamic library (", "Library lib",
-        "capability", "batch_norm", "batchnorm", "Error:", "Exception:", "AssertionError",
-        "MemoryError", "NotImplementedError", "KeyboardInterrupt",
+        "Assertion `",
+        "collective operation timeout",
+        "cuDNN version",
+        "Loaded runtime CuDNN",
+        ": cannot open shared",
+        ": file too short",
+        ": invalid ELF",
+        ": wrong ELF",
+        ": version `",
+        ": undefined symbol",
+        "Unable to load any",
+        "dynamic library (",
+        "Library lib",
+        "capability",
+        "batch_norm",
+        "batchnorm",
+        "Error:",
+        "Exception:",
+        "AssertionError",
+        "MemoryError",
+        "NotImplementedError",
+        "KeyboardInterrupt",
     };
     struct scan *scan = calloc(1, sizeof *scan);
     if (!scan)

@@ -3,7 +3,13 @@
 
 #include "facts/facts.h"
 
-enum cg_clue_kind { CG_CLUE_COMPLAINT, CG_CLUE_VERSION, CG_CLUE_LOAD, CG_CLUE_STATUS, CG_CLUE_KINDS };
+enum cg_clue_kind {
+    CG_CLUE_COMPLAINT,
+    CG_CLUE_VERSION,
+    CG_CLUE_LOAD,
+    CG_CLUE_STATUS,
+    CG_CLUE_KINDS
+};
 
 /* The line of each kind that says the most. */
 struct cg_clue {
@@ -15,7 +21,7 @@ struct cg_clue {
     struct cg_complaint complaint;
 };
 
-struct cg_log {
+struct cg_clues {
     struct cg_clue clues[CG_CLUE_KINDS];
     /* The last exception that is not a launcher's. */
     struct cg_quote exception;
@@ -27,4 +33,4 @@ struct cg_log {
 };
 
 /* Fills a zeroed `log`. Returns NULL, or why it could not be read. */
-const char *cg_scan_log(struct cg_log *log, int file);
+const char *cg_scan_log(struct cg_clues *log, int file);

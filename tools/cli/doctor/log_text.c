@@ -59,7 +59,8 @@ static void take(struct splitter *it, const unsigned char *bytes, size_t count)
 }
 
 /* Only quotes show what is not ASCII, so a surrogate pair may become two question marks. */
-static void take_wide(struct splitter *it, const unsigned char *bytes, size_t count, bool big_endian)
+static void take_wide(struct splitter *it, const unsigned char *bytes, size_t count,
+                      bool big_endian)
 {
     unsigned char narrow[CHUNK / 2 * 3];
     size_t length = 0;
@@ -98,8 +99,9 @@ static enum encoding guess(const unsigned char *bytes, size_t count, size_t *mar
 /* Text that is packed would pass for a log with no failure. */
 static bool is_packed(const unsigned char *bytes, size_t count)
 {
-    static const char *const magics[] = {"\x1f\x8b\x08", "PK\x03\x04", "\xfd\x37zXZ",
-                                         "\x28\xb5\x2f\xfd", "BZh9", "\x7f\x45LF", "\x89PNG"};
+    static const char *const magics[] = {"\x1f\x8b\x08",     "PK\x03\x04", "\xfd\x37zXZ",
+                                         "\x28\xb5\x2f\xfd", "BZh9",       "\x7f\x45LF",
+                                         "\x89PNG"};
     for (size_t i = 0; i < CG_COUNT(magics); i++)
         if (count >= strlen(magics[i]) && memcmp(bytes, magics[i], strlen(magics[i])) == 0)
             return true;
@@ -118,8 +120,9 @@ static ssize_t fill(int file, unsigned char *chunk)
     return (ssize_t)count;
 }
 
-const char *cg_each_log_line(int file, void (*visit)(char *line, size_t length, int64_t number, void *context),
-                             void *context)
+const char *
+cg_each_log_line(int file, void (*visit)(char *line, size_t length, int64_t number, void *context),
+                 void *context)
 {
     struct splitter it = {.visit = visit, .context = context, .number = 1};
     unsigned char chunk[CHUNK];

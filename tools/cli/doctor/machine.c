@@ -39,9 +39,8 @@ void cg_ask_driver(struct cg_survey *survey)
     cg_look_for(&lookup, "libcuda.so.1", &(struct cg_seeker){.python = &survey->python});
     if (lookup.found)
         machine->driver.file = lookup.copies->file;
-    const char *problem =
-        cg_run_errand(&(struct cg_errand){start_driver, machine, sizeof *machine, DRIVER_SECONDS,
-                                          "the NVIDIA driver to start"});
+    const char *problem = cg_run_errand(&(struct cg_errand){
+        start_driver, machine, sizeof *machine, DRIVER_SECONDS, "the NVIDIA driver to start"});
     if (problem)
         CG_FORMAT(machine->problem, "the driver %s", problem);
 }
@@ -83,8 +82,8 @@ void cg_ask_versions(struct cg_consumer *consumer)
 {
     struct cg_facts *facts = &consumer->facts;
     struct versions told = {.facts = facts};
-    cg_run_errand(&(struct cg_errand){ask_libraries, &told, sizeof told, LIBRARY_SECONDS,
-                                      "cuDNN to load"});
+    cg_run_errand(
+        &(struct cg_errand){ask_libraries, &told, sizeof told, LIBRARY_SECONDS, "cuDNN to load"});
     /* A first part from another folder answers for itself, and not for this installation. */
     bool stray = facts->part_count && facts->parts->beside_main &&
                  !cg_same_folder(facts->parts->file.path, facts->cudnn.path);

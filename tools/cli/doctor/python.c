@@ -11,7 +11,8 @@
 
 #define MARK "cudnnguard-answer"
 
-/* It imports nothing that Python has not loaded already. Start-up files may print, hence the mark. */
+/* It imports nothing that Python has not loaded already. Start-up files may print, hence the mark.
+ */
 static const char question[] =
     "import os, sys\n"
     "words = ['', '" MARK "', sys.executable, '%d.%d.%d' % sys.version_info[:3]]\n"

@@ -50,8 +50,8 @@ static void add_folders(struct walk *walk, const char *root, const char *below, 
         return;
     /* Of several majors in one folder the newest comes first, and under its shortest name. */
     for (size_t end = matches.gl_pathc, start; end > 0; end = start) {
-        for (start = end - 1; start > 0 && cg_same_file(matches.gl_pathv[start - 1],
-                                                        matches.gl_pathv[end - 1]);)
+        for (start = end - 1;
+             start > 0 && cg_same_file(matches.gl_pathv[start - 1], matches.gl_pathv[end - 1]);)
             start--;
         add_copy(matches.gl_pathv[start], walk);
     }
@@ -74,7 +74,8 @@ static void add_list(struct walk *walk, const char *list, const char *origin, co
     }
 }
 
-/* Says whether the file has that tag. A RUNPATH turns its RPATH off. With no `why`, adds nothing. */
+/* Says whether the file has that tag. A RUNPATH turns its RPATH off. With no `why`, adds nothing.
+ */
 static bool add_tag(struct walk *walk, const char *file, int tag, const char *why)
 {
     struct cg_elf elf;
@@ -111,7 +112,8 @@ static bool torch_opens_wheels(const struct cg_seeker *seeker)
     bool cublas = false;
     for (int i = 0; i < seeker->python->site_count; i++)
         cublas |= cg_glob_first(unused, seeker->python->sites[i], "/nvidia/*/lib/libcublas.so.*");
-    char *text = cublas ? cg_read_text(seeker->consumer->facts.build.site, "/torch/__init__.py") : NULL;
+    char *text =
+        cublas ? cg_read_text(seeker->consumer->facts.build.site, "/torch/__init__.py") : NULL;
     bool opens = text && strstr(text, " _preload_cuda_deps()\n");
     free(text);
     return opens;
@@ -125,7 +127,8 @@ static void add_own_first(struct walk *walk, const struct cg_seeker *seeker)
     if (it->id == CG_JAX || (it->id == CG_TORCH && cudnn && torch_opens_wheels(seeker)))
         add_wheels(walk, seeker->python, "the framework opens NVIDIA's wheel first");
     if (it->id == CG_PADDLE && cudnn && build->takes_wheels)
-        add_folders(walk, build->site, "/nvidia/cudnn/lib", "the framework opens NVIDIA's wheel first");
+        add_folders(walk, build->site, "/nvidia/cudnn/lib",
+                    "the framework opens NVIDIA's wheel first");
     if (it->id == CG_PADDLE && cudnn)
         add_list(walk, cg_getenv_or("FLAGS_cudnn_dir", ""), "", "FLAGS_cudnn_dir");
     if (it->id == CG_CTRANSLATE2)
@@ -167,7 +170,8 @@ void cg_look_for(struct cg_lookup *lookup, const char *name, const struct cg_see
     add_preloads(&walk);
     if (!add_tag(&walk, file, DT_RUNPATH, NULL))
         add_inherited(&walk, seeker, binary);
-    add_list(&walk, cg_getenv_or("LD_LIBRARY_PATH", ""), seeker->python->program, "LD_LIBRARY_PATH");
+    add_list(&walk, cg_getenv_or("LD_LIBRARY_PATH", ""), seeker->python->program,
+             "LD_LIBRARY_PATH");
     add_tag(&walk, file, DT_RUNPATH, own ? "the framework's RUNPATH" : "cuDNN's RUNPATH");
     walk.why = "the loader's cache";
     cg_each_cached_path(add_copy, &walk);

@@ -28,7 +28,8 @@ static void add_gpus(struct cg_buffer *out, const struct cg_survey *survey)
         add_row(out, "GPU", "%s", *machine->problem ? "could not check" : "none");
     for (int i = 0, same; i < machine->gpu_count; i += same) {
         char count[16] = "";
-        for (same = 1; i + same < machine->gpu_count && cg_equal(gpus[i + same].name, gpus[i].name);)
+        for (same = 1;
+             i + same < machine->gpu_count && cg_equal(gpus[i + same].name, gpus[i].name);)
             same++;
         if (same > 1)
             CG_FORMAT(count, "%d x ", same);
@@ -50,7 +51,8 @@ static void add_driver(struct cg_buffer *out, const struct cg_machine *machine)
         add_row(out, "driver", "%s%sfor CUDA up to %s  %s", driver->release,
                 *driver->release ? ", " : "", CG_CUDA_TEXT(driver->cuda), driver->file.path);
     else
-        add_row(out, "driver", "%s%s", *driver->file.path ? "not working  " : "none", driver->file.path);
+        add_row(out, "driver", "%s%s", *driver->file.path ? "not working  " : "none",
+                driver->file.path);
 }
 
 static void add_toolkit(struct cg_buffer *out, const struct cg_toolkit *toolkit)
@@ -85,9 +87,11 @@ static void add_library(struct cg_buffer *out, const struct cg_survey *survey,
                         const struct cg_consumer *it, bool cudnn)
 {
     const struct cg_lookup *lookup = cudnn ? &it->cudnn : &it->runtime;
-    const char *label = (cudnn ? "  cuDNN" : "  runtime") + (it->id == CG_FRAMEWORKS && !it->other_major ? 2 : 0);
+    const char *label =
+        (cudnn ? "  cuDNN" : "  runtime") + (it->id == CG_FRAMEWORKS && !it->other_major ? 2 : 0);
     for (const struct cg_consumer *other = survey->consumers; other < it; other++) {
-        if (other->id != CG_FRAMEWORKS && is_same(lookup, cudnn ? &other->cudnn : &other->runtime)) {
+        if (other->id != CG_FRAMEWORKS &&
+            is_same(lookup, cudnn ? &other->cudnn : &other->runtime)) {
             add_row(out, label, "the same as for %s", other->facts.install.framework);
             return;
         }
@@ -98,9 +102,21 @@ static void add_library(struct cg_buffer *out, const struct cg_survey *survey,
         add_row(out, label, "%s is not found", lookup->name);
     for (int i = 0; i < lookup->count && i <= MOST_SHADOWED; i++) {
         const struct cg_copy *copy = &lookup->copies[i];
-        add_row(out, i == 0 && lookup->found ? label : cg_is_searched(copy) ? "    shadows" : "    unused",
+        add_row(out,
+                i == 0 && lookup->found ? label
+                : cg_is_searched(copy)  ? "    shadows"
+                                        : "    unused",
                 "%s  %s (%s)", version_of(&copy->file, cudnn).text, copy->file.path, copy->why);
     }
+}
+
+/* Some builds name only a major. */
+static struct cg_version_text brief(int version)
+{
+    struct cg_version_text text = cg_version_text(version, false);
+    if (version == CG_VERSION(cg_major(version), 0, 0))
+        *strchr(text.text, '.') = '\0';
+    return text;
 }
 
 static void add_framework(struct cg_buffer *out, const struct cg_facts *facts)
@@ -108,28 +124,34 @@ static void add_framework(struct cg_buffer *out, const struct cg_facts *facts)
     char storage[2 * CG_NAME];
     struct cg_buffer text = CG_FIXED(storage);
     const struct cg_build *build = &facts->build;
-    cg_add(&text, *facts->install.framework_version ? facts->install.framework_version : "version unknown");
+    cg_add(&text, *facts->install.framework_version ? facts->install.framework_version
+                                                    : "version unknown");
     if (*facts->install.installer)
         cg_addf(&text, " by %s", facts->install.installer);
     if (build->without_cuda)
         cg_add(&text, ", built without CUDA");
     if (build->cuda)
-        cg_addf(&text, ", for CUDA %s", CG_CUDA_TEXT(build->cuda));
+        cg_addf(&text, ", for CUDA %s", brief(build->cuda).text);
     if (build->cudnn)
-        cg_addf(&text, " and cuDNN %s", CG_CUDA_TEXT(build->cudnn));
+        cg_addf(&text, " and cuDNN %s", brief(build->cudnn).text);
     add_row(out, facts->install.framework, "%s", storage);
 }
 
-void cg_add_survey(struct cg_buffer *out, const struct cg_survey *survey, const struct cg_trial *trials)
+void cg_add_survey(struct cg_buffer *out, const struct cg_survey *survey,
+                   const struct cg_trial *trials)
 {
-    static const char *const outcomes[] = {[CG_TRIAL_NOT_RUN] = "not run", [CG_TRIAL_AGREES] = "agrees",
-                                           [CG_TRIAL_DIFFERS] = "differs", [CG_TRIAL_FAILED] = "failed"};
+    static const char *const outcomes[] = {[CG_TRIAL_NOT_RUN] = "not run",
+                                           [CG_TRIAL_AGREES] = "agrees",
+                                           [CG_TRIAL_DIFFERS] = "differs",
+                                           [CG_TRIAL_FAILED] = "failed"};
     const struct cg_python *python = &survey->python;
     add_gpus(out, survey);
     add_driver(out, &survey->machine);
     add_toolkit(out, &survey->base.toolkit);
-    add_row(out, "Python", "%s%s%s%s", *python->program ? python->version : "none", *python->program ? "  " : "",
-            python->program, *python->program && survey->consumers->id == CG_FRAMEWORKS ? ", with no framework" : "");
+    add_row(out, "Python", "%s%s%s%s", *python->program ? python->version : "none",
+            *python->program ? "  " : "", python->program,
+            *python->program && survey->consumers->id == CG_FRAMEWORKS ? ", with no framework"
+                                                                       : "");
     for (const struct cg_consumer *it = survey->consumers;
          it < survey->consumers + survey->consumer_count; it++) {
         if (it->id != CG_FRAMEWORKS)
@@ -142,6 +164,6 @@ void cg_add_survey(struct cg_buffer *out, const struct cg_survey *survey, const 
         add_library(out, survey, it, true);
     }
     for (int i = 0; trials && i < CG_TRIALS; i++)
-        add_row(out, i ? "" : "probe", "%s %s: %s", trials[i].operation, outcomes[trials[i].outcome],
-                trials[i].detail);
+        add_row(out, i ? "" : "probe", "%s %s: %s", trials[i].operation,
+                outcomes[trials[i].outcome], trials[i].detail);
 }

@@ -6,5 +6,7 @@
 #include "survey.h"
 
 /* `trials` has CG_TRIALS elements, or is NULL without --probe. */
-void cg_add_survey(struct cg_buffer *out, const struct cg_survey *survey, const struct cg_trial *trials);
-void cg_add_survey_json(struct cg_buffer *out, const struct cg_survey *survey, const struct cg_trial *trials);
+void cg_add_survey(struct cg_buffer *out, const struct cg_survey *survey,
+                   const struct cg_trial *trials);
+void cg_add_survey_json(struct cg_buffer *out, const struct cg_survey *survey,
+                        const struct cg_trial *trials);

@@ -42,7 +42,8 @@ static void add_consumer(struct cg_buffer *out, const struct cg_consumer *it)
     cg_add(out, "}");
 }
 
-void cg_add_survey_json(struct cg_buffer *out, const struct cg_survey *survey, const struct cg_trial *trials)
+void cg_add_survey_json(struct cg_buffer *out, const struct cg_survey *survey,
+                        const struct cg_trial *trials)
 {
     const struct cg_machine *machine = &survey->machine;
     add_text(out, "{\"python\": ", survey->python.program);

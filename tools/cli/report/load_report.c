@@ -118,8 +118,10 @@ static bool is_whole(const struct cg_facts *facts)
             return false;
     if (failure->call && cg_function_of(failure->call) != failure->function)
         return false;
+    if (facts->check.subject ? failure->function != NULL : failure->kind == CG_FORESEEN)
+        return false;
     if (failure->kind == CG_LOAD_FAILED || failure->kind == CG_REPORTED ||
-        failure->kind == CG_OTHER_ENDING)
+        failure->kind >= CG_OTHER_ENDING)
         return !failure->function;
     if (failure->kind == CG_CALL_FAILED)
         return failure->function && failure->function->returns_status && failure->status;
@@ -146,6 +148,10 @@ static bool read_failures(struct cg_loaded *report, const json_t *failures)
         it->report.stamp.process = report->origin.process;
         it->report.stamp.rank = report->origin.rank;
         cg_judge(it);
+        /* A newer rule may find no fault where doctor once did. */
+        if (!*it->report.finding.summary)
+            cg_conclude(&it->report.finding, CG_UNEXPLAINED, CG_UNKNOWN,
+                        "doctor found a fault that no rule of this version finds");
     }
     return true;
 }
