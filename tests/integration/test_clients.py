@@ -212,7 +212,7 @@ def test_paddle_needs_the_unversioned_name_of_its_own_major(paddles_cudnn, relea
 
 def test_paddle_finds_only_another_major(paddles_cudnn):
     finding = failure(paddles_cudnn(), "cudnn-wrong-major", "note")
-    assert finding["summary"] == "the program needs cuDNN 8, but cuDNN 9.10.2 is installed"
+    assert finding["summary"] == "PaddlePaddle needs cuDNN 8, but cuDNN 9.10.2 is installed"
 
 
 def test_paddles_crash_handler_still_runs(paddles_cudnn, cudnn9, tmp_path):

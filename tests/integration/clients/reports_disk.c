@@ -12,7 +12,7 @@
 static int report = -1;
 static size_t used;
 
-int openat64(int folder, const char *name, int flags, ...)
+int openat(int folder, const char *name, int flags, ...)
 {
     va_list arguments;
     va_start(arguments, flags);
@@ -22,8 +22,8 @@ int openat64(int folder, const char *name, int flags, ...)
     int is_report = strstr(name, ".tmp") != NULL;
     if (is_report && target && symlinkat(target, folder, name) != 0)
         abort();
-    int file = ((int (*)(int, const char *, int, ...))dlsym(RTLD_NEXT, "openat64"))(folder, name,
-                                                                                    flags, mode);
+    int file = ((int (*)(int, const char *, int, ...))dlsym(RTLD_NEXT, "openat"))(folder, name,
+                                                                                  flags, mode);
     report = is_report ? file : report;
     return file;
 }
