@@ -25,7 +25,7 @@ class Probed:
         assert result.out, result.err
         document = json.loads(result.out)
         self.status, self.err = result.status, result.err
-        self.trials = {it["operation"]: it for it in document["facts"]["trials"]}
+        self.trials = {it["operation"]: it for it in document["facts"]["environment"]["probe"]}
         self.outcomes = [self.trials[it]["outcome"] for it in ("conv", "batchnorm", "rnn")]
         self.errors = [it for it in document["findings"] if it["severity"] == "error"]
         self.codes = [it["code"] for it in self.errors]
@@ -99,8 +99,14 @@ def test_a_failure_gets_the_shims_finding_and_hides_nothing(probe):
     assert (result.status, sorted(result.codes)) == (1, ["results-differ", "unexplained"])
 
 
-def test_one_cause_of_three_failures_is_one_finding(probe):
-    result = probe("--memory 20")
+def test_one_cause_of_three_failures_is_told_once(probe):
+    result = probe("--gpu sm_70")
+    assert (result.outcomes, set(result.codes)) == (["failed"] * 3, {"arch-too-old"})
+    assert len(result.codes) <= 2  # doctor also foresees it from the files.
+
+
+def test_a_failure_to_start_cudnn_stands_for_all(probe):
+    result = probe("--memory 10")
     assert (result.outcomes, result.codes) == (["failed"] * 3, ["out-of-memory"])
 
 

@@ -29,13 +29,26 @@ static void start_gpu(void)
     CG_CALL(cuCtxSetCurrent, context);
 }
 
+/* One may need another that comes later. If cuDNN needs one that never loads, it will say so. */
+static void open_companions(char *const *libraries, size_t count)
+{
+    size_t before, opened = 0;
+    do {
+        before = opened;
+        opened = 0;
+        for (size_t i = 0; i < count; i++)
+            opened += dlopen(libraries[i], RTLD_LAZY | RTLD_GLOBAL) != NULL;
+    } while (opened > before && opened < count);
+}
+
 static void start_cudnn(char **libraries)
 {
     cg_tell(CG_ENTERS_CUDNN, "the loading of cuDNN", NULL);
-    /* If cuDNN needs one that fails to load, it will say so. */
-    for (; libraries[1]; libraries++)
-        dlopen(*libraries, RTLD_LAZY | RTLD_GLOBAL);
-    cg_child.cudnn = dlopen(*libraries, RTLD_LAZY | RTLD_GLOBAL);
+    size_t last = 0;
+    while (libraries[last + 1])
+        last++;
+    open_companions(libraries, last);
+    cg_child.cudnn = dlopen(libraries[last], RTLD_LAZY | RTLD_GLOBAL);
     if (!cg_child.cudnn)
         cg_give_up(CG_HAS_FAILED, "cuDNN cannot be loaded: %s", dlerror());
     cg_child.version = CG_FUNCTION(cudnnGetVersion)();
