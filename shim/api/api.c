@@ -1,6 +1,6 @@
 #include "api/api.h"
 
-#include <fnmatch.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 const struct cg_family *cg_family_named(const char *node)
@@ -32,8 +32,9 @@ const struct cg_function *cg_function_in_any_family(const char *name)
 
 int cg_param_index(const struct cg_function *function, const char *name)
 {
+    const struct cg_param *params = cg_params_of(function);
     for (int i = 0; i < function->param_count; i++)
-        if (cg_equal(cg_params_of(function)[i].name, name))
+        if (*params[i].name == *name && cg_equal(params[i].name, name))
             return i;
     return -1;
 }
@@ -51,9 +52,21 @@ const struct cg_constant *cg_constant_of(const struct cg_family *family, int enu
 {
     const struct cg_enum *type = &cg_enums[enum_index];
     const struct cg_constant *first = &cg_constants[type->first_constant];
-    for (const struct cg_constant *it = first; it < first + type->constant_count; it++)
-        if (it->value == value && it->since[family - cg_families])
-            return it;
+    /* They are sorted by value, and most enums count up from zero. */
+    size_t count = type->constant_count, low = 0, high = count;
+    if ((uint64_t)value < count && first[value].value == value &&
+        (value == 0 || first[value - 1].value < value))
+        low = high = (size_t)value;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (first[middle].value < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < count && first[low].value == value; low++)
+        if (first[low].since[family - cg_families])
+            return &first[low];
     return NULL;
 }
 
@@ -74,7 +87,7 @@ const char *cg_status_name(const struct cg_function *function, int status)
     return constant ? constant->name : "an unknown status";
 }
 
-enum cg_status_class cg_classify(const struct cg_function *function, int status)
+static enum cg_status_class class_by_name(const char *name)
 {
     /* By name, because cuDNN 9 renumbered them. The first glob that fits wins. */
     static const struct {
@@ -126,13 +139,27 @@ enum cg_status_class cg_classify(const struct cg_function *function, int status)
         {"CUDNN_STATUS_INVALID_VALUE", CG_STATUS_BAD_PARAM},
         {"CUDNN_STATUS_NOT_SUPPORTED*", CG_STATUS_NOT_SUPPORTED},
     };
-    if (!function->returns_status || status == 0)
-        return CG_STATUS_OK;
-    const char *name = cg_status_name(function, status);
     for (size_t i = 0; i < CG_COUNT(classes); i++)
-        if (fnmatch(classes[i].glob, name, 0) == 0)
+        if (cg_name_fits(classes[i].glob, name))
             return classes[i].class;
     return CG_STATUS_OTHER;
+}
+
+enum cg_status_class cg_classify(const struct cg_function *function, int status)
+{
+    /* A program polls, or fails, with a few statuses over and over. Each entry is one word: the
+     * status, the family and the class. */
+    static _Atomic uint64_t known[64];
+    if (!function->returns_status || status == 0)
+        return CG_STATUS_OK;
+    uint64_t key = (uint64_t)(uint32_t)status << 8 | function->family;
+    _Atomic uint64_t *entry = &known[cg_mix(0, key) % CG_COUNT(known)];
+    uint64_t word = atomic_load_explicit(entry, memory_order_relaxed);
+    if (word >> 8 != key) {
+        word = key << 8 | class_by_name(cg_status_name(function, status));
+        atomic_store_explicit(entry, word, memory_order_relaxed);
+    }
+    return (enum cg_status_class)(word & 0xff);
 }
 
 const struct cg_function *cg_driver_stand_in(void)
@@ -140,15 +167,44 @@ const struct cg_function *cg_driver_stand_in(void)
     return cg_function_named(&cg_families[CG_FAMILIES - 1], "cudaGetLastError");
 }
 
+/* What follows the glob's first element, if that fits the character; otherwise NULL. */
+static const char *past_element(const char *glob, char c)
+{
+    if (*glob != '[')
+        return *glob == c || *glob == '?' ? glob + 1 : NULL;
+    const char *end = strchr(glob, ']');
+    return end && memchr(glob + 1, c, (size_t)(end - glob - 1)) ? end + 1 : NULL;
+}
+
+/* Not fnmatch, which is ten times slower, and in some locales allocates. */
+static bool fits(const char *glob, const char *name)
+{
+    const char *after_star = NULL, *retry = NULL;
+    for (;;) {
+        bool ended = !*glob || *glob == ' ';
+        if (*glob == '*') {
+            after_star = ++glob;
+            retry = name;
+        } else if (!*name) {
+            return ended;
+        } else if (!ended && (glob = past_element(glob, *name))) {
+            name++;
+        } else if (after_star) {
+            glob = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+}
+
 bool cg_name_fits(const char *globs, const char *name)
 {
-    for (const char *rest = globs; *rest; rest += strspn(rest, " ")) {
-        char glob[CG_CONSTANT_NAME];
-        size_t length = strcspn(rest, " ");
-        cg_copy_part(glob, sizeof glob, rest, length);
-        if (fnmatch(glob, name, 0) == 0)
+    for (const char *glob = globs; glob; glob = strchr(glob, ' ')) {
+        while (*glob == ' ')
+            glob++;
+        if (*glob && fits(glob, name))
             return true;
-        rest += length;
     }
     return false;
 }

@@ -109,6 +109,7 @@ struct cg_count {
 
 struct cg_param {
     char name[CG_PARAM_NAME];
+    uint8_t name_length;
     struct cg_type type; /* Of the value, or of each element that it leads to. */
     uint8_t role, effect;
     struct cg_count count, bound;
@@ -125,8 +126,17 @@ struct cg_function {
     bool returns_status;
     struct cg_type result;
     int since; /* The oldest examined release of the major that has it. */
+    uint8_t name_length;
     char name[CG_FUNCTION_NAME];
     char part[CG_PART_NAME]; /* The cuDNN sub-library that holds it. */
+};
+
+/* The members of a function that decide what its wrapper does. There they are constants, so each
+ * wrapper holds only the steps that it needs. */
+struct cg_traits {
+    uint64_t indirect;
+    uint8_t param_count, effect, subject, duty;
+    bool returns_status;
 };
 
 struct cg_enum {
@@ -136,6 +146,7 @@ struct cg_enum {
 
 struct cg_constant {
     char name[CG_CONSTANT_NAME];
+    uint8_t name_length;
     int value;
     int since[CG_FAMILIES]; /* Zero where the family lacks it. */
 };
@@ -165,15 +176,31 @@ static inline uint16_t cg_function_index(const struct cg_function *function)
     return (uint16_t)(function - cg_functions);
 }
 
+static inline struct cg_traits cg_traits_of(const struct cg_function *it)
+{
+    return (struct cg_traits){it->indirect, it->param_count, it->effect,
+                              it->subject,  it->duty,        it->returns_status};
+}
+
 /* Whether it puts kernels on a stream. */
+static inline bool cg_duty_starts_work(enum cg_duty duty)
+{
+    return duty >= CG_DUTY_LAUNCHES && duty <= CG_DUTY_COMPUTES;
+}
+
 static inline bool cg_starts_work(const struct cg_function *function)
 {
-    return function->duty >= CG_DUTY_LAUNCHES && function->duty <= CG_DUTY_COMPUTES;
+    return cg_duty_starts_work(function->duty);
+}
+
+static inline bool cg_duty_waits(enum cg_duty duty)
+{
+    return duty >= CG_DUTY_WAITS_FOR_DEVICE;
 }
 
 static inline bool cg_waits(const struct cg_function *function)
 {
-    return function->duty >= CG_DUTY_WAITS_FOR_DEVICE;
+    return cg_duty_waits(function->duty);
 }
 
 static inline size_t cg_kind_size(enum cg_kind kind)
@@ -238,5 +265,5 @@ enum cg_status_class cg_classify(const struct cg_function *function, int status)
 /* The driver numbers its statuses as the runtime does, and so borrows this function's names. */
 const struct cg_function *cg_driver_stand_in(void);
 
-/* Whether a name fits one of several globs that spaces separate. */
+/* Whether a name fits one of several globs that spaces separate. They know *, ? and [LETTERS]. */
 bool cg_name_fits(const char *globs, const char *name);

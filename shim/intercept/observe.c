@@ -2,10 +2,9 @@
 
 #include "facts/gather.h"
 #include "intercept/failure.h"
+#include "loader/objects.h"
 #include "record/error_text.h"
 #include "record/kernels.h"
-#include "record/launches.h"
-#include "record/searches.h"
 
 #include <errno.h>
 
@@ -13,11 +12,23 @@
 
 static cg_error_reader reader_for(const struct cg_frame *frame)
 {
+    /* The search walks every loaded library, and a loop may fail a million times. */
+    static CG_THREAD_LOCAL struct {
+        cg_code real;
+        unsigned long long unloads;
+        cg_error_reader read;
+    } last;
     const struct cg_family *family = cg_family_of(frame->function);
-    return family->library == CG_CUDNN && family->major >= 9
-               ? (cg_error_reader)cg_cudnn_query(family, (const void *)frame->real,
-                                                 "cudnnGetLastErrorString")
-               : NULL;
+    if (family->library != CG_CUDNN || family->major < 9)
+        return NULL;
+    unsigned long long unloads = cg_unload_count();
+    if (!last.read || last.real != frame->real || last.unloads != unloads) {
+        last.read = (cg_error_reader)cg_cudnn_query(family, (const void *)frame->real,
+                                                    "cudnnGetLastErrorString");
+        last.real = frame->real;
+        last.unloads = unloads;
+    }
+    return last.read;
 }
 
 const char *cg_error_text_of(const struct cg_frame *frame)
@@ -60,7 +71,7 @@ CG_COLD static void observe_search(struct cg_frame *frame)
     errno = saved_errno;
 }
 
-void cg_observe(struct cg_frame *frame, cg_word result)
+void cg_observe_in_full(struct cg_frame *frame, cg_word result)
 {
     const struct cg_function *function = frame->function;
     const cg_word *words = frame->words;

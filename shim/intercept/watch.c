@@ -9,6 +9,7 @@
 #include "intercept/takeover.h"
 #include "record/capture.h"
 #include "record/launches.h"
+#include "record/peek.h"
 #include "record/searches.h"
 #include "record/track.h"
 #include "report/log.h"
@@ -66,7 +67,7 @@ CG_COLD static cg_code bind(struct cg_frame *frame, struct cg_route *route,
     return real;
 }
 
-CG_COLD static void attend_before(struct cg_frame *frame, unsigned attention)
+__attribute__((noinline)) static void attend_before(struct cg_frame *frame, unsigned attention)
 {
     int saved_errno = errno;
     const struct cg_function *function = frame->function;
@@ -109,7 +110,7 @@ static void log_call(const struct cg_call *call, cg_word result)
     struct cg_buffer line = CG_GROWING(storage);
     cg_add_call_line(&line, call, result, (struct cg_format){.json = cg_log_settings()->json});
     if (!line.cut)
-        cg_log_write(&line, false);
+        cg_log_call(&line);
     cg_buffer_free(&line);
 }
 
@@ -118,6 +119,8 @@ static void examine(struct cg_frame *frame, cg_word result, bool logged, bool fa
     cg_word storage[128];
     struct cg_buffer buffer = CG_GROWING(storage);
     bool succeeded = !frame->function->returns_status || result == 0;
+    if (logged)
+        cg_peek_learn_stack();
     const struct cg_call *call =
         frame->before ? frame->before
                       : cg_capture(&buffer, frame->function, frame->words,
@@ -129,7 +132,7 @@ static void examine(struct cg_frame *frame, cg_word result, bool logged, bool fa
     cg_buffer_free(&buffer);
 }
 
-CG_COLD void cg_attend_result(struct cg_frame *frame, cg_word result)
+void cg_attend_result(struct cg_frame *frame, cg_word result)
 {
     const struct cg_function *function = frame->function;
     unsigned attention = cg_attention_of(function);

@@ -33,9 +33,14 @@ extern CG_THREAD_LOCAL struct cg_frame *cg_frame_now;
 extern const cg_code cg_opened_wrappers[CG_FUNCTIONS];
 #pragma GCC visibility pop
 
+static inline unsigned cg_attention_at(uint16_t index)
+{
+    return atomic_load_explicit(&cg_attention[index], memory_order_relaxed);
+}
+
 static inline unsigned cg_attention_of(const struct cg_function *function)
 {
-    return atomic_load_explicit(&cg_attention[cg_function_index(function)], memory_order_relaxed);
+    return cg_attention_at(cg_function_index(function));
 }
 
 /* The watched call that this thread is in, or NULL. */

@@ -1,7 +1,7 @@
 /* All that a generated wrapper does:
  *
- *     result = cg_enter(&frame, site, words)(arguments);
- *     cg_leave(&frame, site, count, result);
+ *     result = cg_enter(&frame, site, traits, words)(arguments);
+ *     cg_leave(&frame, site, traits, result);
  *
  * In the steady state a call that succeeds makes no system call and allocates nothing, and the only
  * lock that it touches is that of a descriptor that it changes. The rest is in watch.c.
@@ -25,39 +25,44 @@ struct cg_site {
 #define CG_SITE(function, binding)                                                                 \
     ((struct cg_site){function, binding, __builtin_return_address(0)})
 
-/* Shared by the wrappers of one signature; inlining would multiply the library's size. */
+/* Shared by the wrappers that are alike; inlining would multiply the library's size. */
 #define CG_BODY static __attribute__((noinline))
+/* For the few that a framework calls at every operation. */
+#define CG_HOT_BODY CG_INLINE
 
 /* Returns the real function, never NULL. */
-__attribute__((always_inline)) static inline cg_code
-cg_enter(struct cg_frame *frame, struct cg_site site, const cg_word *words)
+CG_INLINE cg_code cg_enter(struct cg_frame *frame, struct cg_site site, struct cg_traits traits,
+                           const cg_word *words)
 {
-    const struct cg_function *function = &cg_functions[site.function];
     struct cg_route *route =
         site.binding == CG_OPENED ? &cg_opened_route : cg_route_of(site.caller);
     cg_code real = atomic_load_explicit(&route->real[site.function], memory_order_acquire);
-    *frame = (struct cg_frame){
-        .function = function, .words = words, .caller = site.caller, .real = real, .self = frame};
-    if (CG_UNLIKELY(!real || cg_frame_now || cg_attention_of(function) ||
-                    function->effect == CG_EFFECT_DESTROYS || cg_waits(function)))
+    *frame = (struct cg_frame){.function = &cg_functions[site.function],
+                               .words = words,
+                               .caller = site.caller,
+                               .real = real,
+                               .self = frame};
+    if (CG_UNLIKELY(!real || cg_frame_now || cg_attention_at(site.function) ||
+                    cg_duty_waits(traits.duty)))
         return cg_enter_in_full(frame, route);
     cg_frame_now = frame;
+    if (traits.effect == CG_EFFECT_DESTROYS)
+        cg_table_remove(words[traits.subject]);
+    else if (traits.effect == CG_EFFECT_SETS || traits.effect == CG_EFFECT_AMENDS)
+        cg_table_prefetch(words[traits.subject]);
     return real;
 }
 
-__attribute__((always_inline)) static inline void
-cg_leave(struct cg_frame *frame, struct cg_site site, size_t count, cg_word result)
+CG_INLINE void cg_leave(struct cg_frame *frame, struct cg_site site, struct cg_traits traits,
+                        cg_word result)
 {
-    const struct cg_function *function = frame->function;
-    if (CG_UNLIKELY(!function))
+    if (CG_UNLIKELY(!frame->function))
         return;
-    bool succeeded = result == 0 || !function->returns_status;
+    bool succeeded = result == 0 || !traits.returns_status;
     cg_remember(site.function, succeeded ? 0 : result);
-    if (count && function->effect != CG_EFFECT_NONE)
-        cg_track(function, frame->words, count, succeeded);
-    if (function->duty)
-        cg_observe(frame, result);
-    if (CG_UNLIKELY(!succeeded || cg_attention_of(function) || frame->guarded))
+    cg_track_as(frame->function, traits, frame->words, succeeded);
+    cg_observe(frame, traits, result);
+    if (CG_UNLIKELY(!succeeded || cg_attention_at(site.function) || frame->guarded))
         cg_attend_result(frame, result);
     frame->self = NULL;
     cg_frame_now = NULL;

@@ -14,14 +14,11 @@ static const struct cg_attachment *attachment(const struct cg_call *call, int pa
     return NULL;
 }
 
-struct cg_arg cg_arg_at(const struct cg_call *call, int index)
+struct cg_arg cg_array_at(const struct cg_call *call, int index)
 {
     const struct cg_param *param = &cg_params_of(cg_function_of(call))[index];
-    struct cg_arg arg = {call, param, call->words[index], param->type, NULL, 1};
-    if (param->role == CG_ROLE_VALUE)
-        return arg;
+    struct cg_arg arg = {call, param, call->words[index], param->type, NULL, 0};
     const struct cg_attachment *array = attachment(call, index, false, 0);
-    arg.count = 0;
     if (array) {
         arg.type = array->type;
         arg.elements = array->data;

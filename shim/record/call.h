@@ -43,14 +43,25 @@ struct cg_arg {
     size_t count;
 };
 
-struct cg_arg cg_arg_at(const struct cg_call *call, int index);
+/* For a parameter that is no plain value. */
+struct cg_arg cg_array_at(const struct cg_call *call, int index);
+
+static inline struct cg_arg cg_arg_at(const struct cg_call *call, int index)
+{
+    const struct cg_param *param = &cg_params_of(cg_function_of(call))[index];
+    return param->role == CG_ROLE_VALUE
+               ? (struct cg_arg){call, param, call->words[index], param->type, NULL, 1}
+               : cg_array_at(call, index);
+}
+
 struct cg_arg cg_arg_named(const struct cg_call *call, const char *name);
 cg_word cg_element(const struct cg_arg *arg, size_t index);
 
 /* An integer argument, or zero if there is none of that name. */
 static inline int64_t cg_integer(const struct cg_call *call, const char *name)
 {
-    return (int64_t)cg_arg_named(call, name).word;
+    int index = cg_param_index(cg_function_of(call), name);
+    return index < 0 ? 0 : (int64_t)call->words[index];
 }
 
 /* The name of an element of an enum type; NULL if it is of another type, or has none. */

@@ -6,7 +6,6 @@
 
 #define MOST_ELEMENTS (1 << 22)
 #define LONGEST_STRING 4096
-#define SMALLEST_PAGE 4096
 /* Bounds the copying as the graph API nests tensors in operations in graphs in plans. */
 #define LARGEST_NESTED ((size_t)192 * 1024)
 
@@ -52,9 +51,7 @@ static inline bool attach_array(const struct job *job, int param, struct cg_type
         attach(job, (struct cg_attachment){(uint32_t)size, (uint8_t)param, false, type});
     if (!it)
         return false;
-    /* A call that ignores its count reads only the first element, which vouches for one page. */
-    if (job->capture == CG_CAPTURE_SETTING &&
-        job->words[param] % SMALLEST_PAGE + size <= SMALLEST_PAGE) {
+    if (job->capture == CG_CAPTURE_SETTING && cg_is_in_one_page(job->words[param], size)) {
         memcpy(it->data, (const void *)job->words[param], size);
     } else if (!cg_peek(it->data, job->words[param], size)) {
         job->to->length = before;
@@ -86,19 +83,9 @@ static int64_t length_of(const struct job *job, const struct cg_param *param)
     return filled < count ? filled : count;
 }
 
-static struct cg_type element_type(const struct job *job, const struct cg_param *param)
-{
-    if (param->type.kind != CG_VOID)
-        return param->type;
-    int index = cg_param_index(job->function, "attributeType");
-    return index >= 0 && job->words[index] < CG_ATTRIBUTE_TYPES
-               ? cg_attribute_types[job->words[index]]
-               : param->type;
-}
-
 static inline void attach_elements(const struct job *job, int index, const struct cg_param *param)
 {
-    struct cg_type type = element_type(job, param);
+    struct cg_type type = cg_element_type(param, job->words);
     int64_t count = length_of(job, param);
     size_t offset = job->to->length + sizeof(struct cg_attachment);
     if (type.kind == CG_VOID || count < 0 || count > MOST_ELEMENTS ||
@@ -181,10 +168,14 @@ struct cg_call *cg_capture(struct cg_buffer *to, const struct cg_function *funct
             attach_param(&job, __builtin_ctzll(rest), &params[__builtin_ctzll(rest)]);
         return call_so_far(&job);
     }
-    for (int i = 0; i < function->param_count; i++)
-        attach_param(&job, i, &params[i]);
-    for (int i = 0; i < function->param_count; i++)
+    uint64_t scales = 0;
+    for (int i = 0; i < function->param_count; i++) {
         if (params[i].role == CG_ROLE_SCALE && words[i])
-            attach_scale(&job, i);
+            scales |= (uint64_t)1 << i;
+        else if (params[i].role != CG_ROLE_VALUE || params[i].type.kind == CG_DESCRIPTOR)
+            attach_param(&job, i, &params[i]);
+    }
+    for (; scales; scales &= scales - 1)
+        attach_scale(&job, __builtin_ctzll(scales));
     return call_so_far(&job);
 }

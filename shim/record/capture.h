@@ -4,11 +4,16 @@
 #include "record/call.h"
 #include "support/buffer.h"
 
+#define CG_SMALLEST_PAGE 4096
+/* Parameters of cudnnBackendSetAttribute and cudnnBackendGetAttribute. */
+#define CG_ATTRIBUTE_NAME 1
+#define CG_ATTRIBUTE_TYPE 2
+
 enum cg_capture {
     /* A call that succeeded, as the setting of a descriptor: its inputs, read directly, since the
      * call has just read them too. */
     CG_CAPTURE_SETTING,
-    /* The other two read nothing directly. */
+    /* The other two read through cg_peek. */
     CG_CAPTURE_SUCCESS, /* With outputs. */
     CG_CAPTURE_FAILURE,
 };
@@ -25,16 +30,71 @@ static inline const struct cg_call *cg_copy_call(struct cg_buffer *to, const str
     return copy ? memcpy(copy, call, call->size) : NULL;
 }
 
+CG_INLINE struct cg_call *cg_capture_some_words(struct cg_buffer *to,
+                                                const struct cg_function *function,
+                                                const cg_word *words, size_t count)
+{
+    size_t size = sizeof(struct cg_call) + count * sizeof *words;
+    struct cg_call *call = cg_buffer_extend(to, size);
+    if (call) {
+        *call = (struct cg_call){(uint32_t)size, cg_function_index(function), false};
+        for (size_t i = 0; i < count; i++)
+            memcpy(&call->words[i], &words[i], sizeof *words);
+    }
+    return call;
+}
+
 /* A snapshot with nothing but the arguments themselves. */
 static inline struct cg_call *
 cg_capture_words(struct cg_buffer *to, const struct cg_function *function, const cg_word *words)
 {
-    size_t size = sizeof(struct cg_call) + function->param_count * sizeof *words;
-    struct cg_call *call = cg_buffer_extend(to, size);
-    if (call) {
-        *call = (struct cg_call){(uint32_t)size, cg_function_index(function), false};
-        for (size_t i = 0; i < function->param_count; i++)
-            call->words[i] = words[i];
+    return cg_capture_some_words(to, function, words, function->param_count);
+}
+
+/* Only the graph API's attributes have elements of no fixed type. */
+static inline struct cg_type cg_element_type(const struct cg_param *param, const cg_word *words)
+{
+    return param->type.kind == CG_VOID && words[CG_ATTRIBUTE_TYPE] < CG_ATTRIBUTE_TYPES
+               ? cg_attribute_types[words[CG_ATTRIBUTE_TYPE]]
+               : param->type;
+}
+
+/* A call that ignores its count reads only the first element, which vouches for one page. */
+static inline bool cg_is_in_one_page(cg_word address, size_t size)
+{
+    return address % CG_SMALLEST_PAGE + size <= CG_SMALLEST_PAGE;
+}
+
+/* cg_capture of a setting, for the usual one: short arrays of plain values, and room for them.
+ * False, with nothing appended, for any other. */
+CG_INLINE bool cg_capture_usual_setting(struct cg_buffer *to, const struct cg_function *function,
+                                        struct cg_traits traits, const cg_word *words)
+{
+    size_t room = to->capacity - to->length;
+    size_t used = sizeof(struct cg_call) + traits.param_count * sizeof *words;
+    char *start = to->data + to->length;
+    if (used >= room)
+        return false;
+    for (uint64_t rest = traits.indirect; rest; rest &= rest - 1) {
+        int index = __builtin_ctzll(rest);
+        const struct cg_param *param = &cg_params_of(function)[index];
+        if (param->role != CG_ROLE_INPUT || param->count.param == CG_NO_PARAM || !words[index])
+            return false;
+        struct cg_type type = cg_element_type(param, words);
+        cg_word count = words[param->count.param];
+        size_t size = count * cg_kind_size(type.kind);
+        struct cg_attachment *it = (void *)(start + used);
+        used += sizeof *it + cg_padded(size);
+        if (!size || type.kind == CG_DESCRIPTOR || used >= room ||
+            count > (param->bound.fixed ? param->bound.fixed : CG_SMALLEST_PAGE) ||
+            !cg_is_in_one_page(words[index], size))
+            return false;
+        *it = (struct cg_attachment){(uint32_t)size, (uint8_t)index, false, type};
+        memcpy(it->data, (const void *)words[index], size);
     }
-    return call;
+    struct cg_call *call = (void *)start;
+    *call = (struct cg_call){(uint32_t)used, cg_function_index(function), false};
+    memcpy(call->words, words, traits.param_count * sizeof *words);
+    to->length += used;
+    return true;
 }

@@ -71,7 +71,8 @@ cg_word cg_named_stream(const struct cg_function *function, cg_word stream)
     return stream ? stream : function->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
 }
 
-cg_word cg_stream_of(const struct cg_function *function, const cg_word *words)
+/* For a call that has succeeded, and so has read its configuration. */
+static inline cg_word stream_of(const struct cg_function *function, const cg_word *words)
 {
     cg_word stream = 0;
     size_t slot = tag_of(words[0]) % SLOTS;
@@ -80,9 +81,18 @@ cg_word cg_stream_of(const struct cg_function *function, const cg_word *words)
     else if (function->duty == CG_DUTY_LAUNCHES_GRAPH)
         stream = words[1];
     else if (function->duty == CG_DUTY_LAUNCHES_BY_CONFIG)
-        cg_peek(&stream, words[0] + CONFIG_STREAM, sizeof stream);
+        stream = words[0] ? *(const cg_word *)(words[0] + CONFIG_STREAM) : 0;
     else if (LOAD(handles[slot].handle) == words[0])
         stream = LOAD(handles[slot].stream);
+    return cg_named_stream(function, stream);
+}
+
+cg_word cg_stream_of(const struct cg_function *function, const cg_word *words)
+{
+    if (function->duty != CG_DUTY_LAUNCHES_BY_CONFIG)
+        return stream_of(function, words);
+    cg_word stream = 0;
+    cg_peek(&stream, words[0] + CONFIG_STREAM, sizeof stream);
     return cg_named_stream(function, stream);
 }
 
@@ -105,10 +115,7 @@ static bool is_captured(cg_word stream)
 
 void cg_note_launch(const struct cg_function *function, const cg_word *words)
 {
-    /* The call has just read its configuration, so we can without asking the kernel. */
-    cg_word stream = function->duty == CG_DUTY_LAUNCHES_BY_CONFIG && words[0]
-                         ? cg_named_stream(function, *(const cg_word *)(words[0] + CONFIG_STREAM))
-                         : cg_stream_of(function, words);
+    cg_word stream = stream_of(function, words);
     own_launches++;
     if (is_captured(stream))
         return;

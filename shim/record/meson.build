@@ -10,6 +10,7 @@ record_sources = files(
   'peek.c',
   'recent.c',
   'searches.c',
+  'series.c',
   'shapes.c',
   'table.c',
   'track.c',

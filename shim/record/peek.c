@@ -3,8 +3,51 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+/* Other mappings can come to lie in the far reaches of an unlimited stack. */
+#define DEEPEST ((size_t)8 << 20)
+
+static CG_THREAD_LOCAL struct {
+    uintptr_t low, high;
+    bool asked;
+} stack;
+
+void cg_peek_learn_stack(void)
+{
+    if (stack.asked)
+        return;
+    stack.asked = true;
+    int saved_errno = errno;
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+            stack.high = (uintptr_t)low + size;
+            stack.low = stack.high - (size < DEEPEST ? size : DEEPEST);
+        }
+        pthread_attr_destroy(&attributes);
+    }
+    errno = saved_errno;
+}
+
+/* Between this frame and the top of the stack, unless we run on a fiber's or a signal's. */
+static bool is_in_callers_frames(uintptr_t from, size_t size)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return stack.low <= here && here <= from && from < stack.high && size <= stack.high - from;
+}
+
+/* Not memcpy: the program's sanitizer would take a read past a variable's end for its own bug. */
+__attribute__((no_sanitize_address)) static void copy(char *to, const volatile char *from,
+                                                      size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        to[i] = from[i];
+}
 
 /* For sandboxes that refuse process_vm_readv: write() also reports a bad address as an error. */
 static bool peek_through_pipe(char *to, const char *from, size_t size)
@@ -27,6 +70,10 @@ static bool peek_through_pipe(char *to, const char *from, size_t size)
 
 bool cg_peek(void *to, uintptr_t from, size_t size)
 {
+    if (is_in_callers_frames(from, size)) {
+        copy(to, (const char *)from, size);
+        return true;
+    }
     int saved_errno = errno;
     struct iovec local = {to, size}, remote = {(void *)from, size};
     ssize_t copied = process_vm_readv(getpid(), &local, 1, &remote, 1, 0);

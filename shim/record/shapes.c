@@ -1,103 +1,8 @@
 #include "record/shapes.h"
 
-/* Where each setter keeps each series: in one array, or in one argument for each dimension. */
-static const struct source {
-    const char *function;
-    enum cg_series_kind kind;
-    const char *array;
-    const char *names[4];
-} sources[] = {
-    {"cudnnSetTensor4dDescriptor", CG_DIMS, NULL, {"n", "c", "h", "w"}},
-    {"cudnnSetTensor4dDescriptorEx", CG_DIMS, NULL, {"n", "c", "h", "w"}},
-    {"cudnnSetTensor4dDescriptorEx",
-     CG_STRIDES,
-     NULL,
-     {"nStride", "cStride", "hStride", "wStride"}},
-    {"cudnnSetTensorNdDescriptor", CG_DIMS, "dimA", {0}},
-    {"cudnnSetTensorNdDescriptor", CG_STRIDES, "strideA", {0}},
-    {"cudnnSetTensorNdDescriptorEx", CG_DIMS, "dimA", {0}},
-    {"cudnnSetFilter4dDescriptor", CG_DIMS, NULL, {"k", "c", "h", "w"}},
-    {"cudnnSetFilterNdDescriptor", CG_DIMS, "filterDimA", {0}},
-    {"cudnnSetConvolution2dDescriptor", CG_PADS, NULL, {"pad_h", "pad_w"}},
-    {"cudnnSetConvolution2dDescriptor", CG_STRIDES, NULL, {"u", "v"}},
-    {"cudnnSetConvolution2dDescriptor", CG_DILATIONS, NULL, {"dilation_h", "dilation_w"}},
-    {"cudnnSetConvolutionNdDescriptor", CG_PADS, "padA", {0}},
-    {"cudnnSetConvolutionNdDescriptor", CG_STRIDES, "filterStrideA", {0}},
-    {"cudnnSetConvolutionNdDescriptor", CG_DILATIONS, "dilationA", {0}},
-    {"cudnnSetPooling2dDescriptor", CG_WINDOW, NULL, {"windowHeight", "windowWidth"}},
-    {"cudnnSetPooling2dDescriptor", CG_PADS, NULL, {"verticalPadding", "horizontalPadding"}},
-    {"cudnnSetPooling2dDescriptor", CG_STRIDES, NULL, {"verticalStride", "horizontalStride"}},
-    {"cudnnSetPoolingNdDescriptor", CG_WINDOW, "windowDimA", {0}},
-    {"cudnnSetPoolingNdDescriptor", CG_PADS, "paddingA", {0}},
-    {"cudnnSetPoolingNdDescriptor", CG_STRIDES, "strideA", {0}},
-};
-
-struct cg_series cg_series_in(struct cg_arg array)
-{
-    struct cg_series series = {.array = array.param ? array.param->name : NULL};
-    if (array.count <= CG_MOST_DIMS)
-        for (; series.count < (int)array.count; series.count++)
-            series.values[series.count] = (int64_t)cg_element(&array, (size_t)series.count);
-    return series;
-}
-
-struct cg_series cg_series_of(const struct cg_call *call, enum cg_series_kind kind)
-{
-    for (const struct source *it = sources; it < sources + CG_COUNT(sources); it++) {
-        if (it->kind != kind || !cg_equal(it->function, cg_function_of(call)->name))
-            continue;
-        if (it->array)
-            return cg_series_in(cg_arg_named(call, it->array));
-        struct cg_series series = {.names = it->names};
-        for (; series.count < (int)CG_COUNT(it->names) && it->names[series.count]; series.count++)
-            series.values[series.count] = cg_integer(call, it->names[series.count]);
-        return series;
-    }
-    return (struct cg_series){0};
-}
-
-int64_t cg_largest(const struct cg_series *series)
-{
-    int64_t largest = INT64_MIN;
-    for (int i = 0; i < series->count; i++)
-        largest = series->values[i] > largest ? series->values[i] : largest;
-    return largest;
-}
-
-bool cg_is_within(const struct cg_series *series, int64_t least)
-{
-    for (int i = 0; i < series->count; i++)
-        if (series->values[i] < least || series->values[i] > INT32_MAX)
-            return false;
-    return true;
-}
-
 bool cg_is_sound(const struct cg_tensor *tensor)
 {
     return tensor->dims.count >= 2 && cg_is_within(&tensor->dims, 1);
-}
-
-void cg_add_series_name(struct cg_buffer *text, const struct cg_series *series, int index)
-{
-    if (series->array)
-        cg_addf(text, "%s[%d]", series->array, index);
-    else
-        cg_add(text, series->names[index]);
-}
-
-void cg_add_series(struct cg_buffer *text, const struct cg_series *series)
-{
-    for (int i = 0; i < series->count; i++) {
-        cg_add(text, i ? "," : "");
-        cg_add_integer(text, series->values[i]);
-    }
-}
-
-void cg_add_labelled_series(struct cg_buffer *text, const char *label,
-                            const struct cg_series *series)
-{
-    cg_add(text, label);
-    cg_add_series(text, series);
 }
 
 const char *cg_graph_type_of(const struct cg_descriptor *descriptor)
@@ -118,15 +23,13 @@ struct cg_arg cg_attribute_of(const struct cg_descriptor *descriptor, const char
 
 bool cg_tensor_set_by(const struct cg_call *call, struct cg_tensor *tensor)
 {
-    struct cg_arg format = cg_arg_named(call, "format");
-    *tensor = (struct cg_tensor){
-        .family = cg_family_of(cg_function_of(call)),
-        .data_type = (int)cg_integer(call, "dataType"),
-        .format = format.param ? (int)format.word : CG_STRIDED,
-        .dims = cg_series_of(call, CG_DIMS),
-        .strides = cg_series_of(call, CG_STRIDES),
-    };
-    return tensor->dims.count > 0 && (format.param || tensor->strides.count == tensor->dims.count);
+    int format = cg_param_index(cg_function_of(call), "format");
+    tensor->family = cg_family_of(cg_function_of(call));
+    tensor->data_type = (int)cg_integer(call, "dataType");
+    tensor->format = format >= 0 ? (int)call->words[format] : CG_STRIDED;
+    cg_read_series(&tensor->dims, call, CG_DIMS);
+    cg_read_series(&tensor->strides, call, CG_STRIDES);
+    return tensor->dims.count > 0 && (format >= 0 || tensor->strides.count == tensor->dims.count);
 }
 
 static bool graph_tensor_of(const struct cg_descriptor *descriptor, struct cg_tensor *tensor)
@@ -175,7 +78,8 @@ bool cg_tensor_of(const struct cg_descriptor *descriptor, struct cg_tensor *tens
     const struct cg_call *setter = good_setter(descriptor);
     if (!setter)
         return graph_tensor_of(descriptor, tensor);
-    if (cg_equal(cg_function_of(setter)->name, "cudnnDeriveBNTensorDescriptor"))
+    if (cg_function_of(setter)->effect == CG_EFFECT_FILLS &&
+        cg_equal(cg_function_of(setter)->name, "cudnnDeriveBNTensorDescriptor"))
         return derived_tensor_of(setter, tensor);
     return cg_tensor_set_by(setter, tensor);
 }
@@ -204,16 +108,16 @@ bool cg_pooling_of(const struct cg_descriptor *descriptor, struct cg_pooling *po
 
 void cg_add_data_type(struct cg_buffer *text, const struct cg_family *family, int data_type)
 {
-    const struct cg_constant *constant =
-        cg_constant_of(family, cg_enum_index("cudnnDataType_t"), data_type);
+    const struct cg_constant *constant = cg_constant_of(family, CG_ENUM_DATA_TYPE, data_type);
     if (!constant) {
         cg_addf(text, "cudnnDataType_t(%d)", data_type);
         return;
     }
-    size_t start = text->length;
-    cg_add(text, constant->name + strlen("CUDNN_DATA_"));
+    size_t start = text->length, prefix = strlen("CUDNN_DATA_");
+    cg_put_part(text, constant->name + prefix, sizeof constant->name - prefix,
+                constant->name_length - prefix);
     /* Not tolower, which follows the program's locale. */
-    for (char *c = text->data + start; *c; c++)
+    for (char *c = text->data + start, *end = text->data + text->length; c < end; c++)
         if (*c >= 'A' && *c <= 'Z')
             *c += 'a' - 'A';
 }
@@ -238,9 +142,9 @@ void cg_add_tensor(struct cg_buffer *text, const struct cg_tensor *tensor)
     static const char layouts[][2][8] = {
         [3] = {"NCW", "NWC"}, [4] = {"NCHW", "NHWC"}, [5] = {"NCDHW", "NDHWC"}};
     cg_add_data_type(text, tensor->family, tensor->data_type);
-    cg_add(text, "[");
+    CG_PUT(text, "[");
     cg_add_series(text, &tensor->dims);
-    cg_add(text, "] ");
+    CG_PUT(text, "] ");
 
     int format = tensor->format, rank = tensor->dims.count;
     bool named_rank = rank >= 3 && rank <= 5;

@@ -8,6 +8,9 @@
 
 struct cg_record {
     struct cg_lock lock;       /* Only contended when threads share one descriptor. */
+    _Atomic cg_word address;   /* Of the descriptor, or zero while the record is spare. */
+    _Atomic cg_word *slot;     /* Where the table has that address. */
+    uint64_t amended;          /* A hashed bit for each kind of amendment that it may hold. */
     struct cg_buffer settings; /* A run of struct cg_call. */
     /* The last setting, if it is plain words in `storage`: memory that is never freed, and so can
      * be overwritten with no lock. */
@@ -24,39 +27,63 @@ struct cg_bucket {
     _Atomic(struct cg_record *) records[CG_TABLE_SLOTS];
 };
 
-extern __attribute__((visibility("hidden"))) _Atomic(struct cg_bucket *) cg_table[CG_TABLE_LEVELS];
+#pragma GCC visibility push(hidden)
+extern _Atomic(struct cg_bucket *) cg_table[CG_TABLE_LEVELS];
+/* A thread makes, sets and destroys one descriptor in a row. Never NULL: no record is ever freed.
+ */
+extern CG_THREAD_LOCAL struct cg_record *cg_last_record;
+#pragma GCC visibility pop
 
+/* Neighbours on the heap get neighbouring buckets, since a program tends to use them together. */
 static inline struct cg_bucket *cg_bucket_of(struct cg_bucket *table, int level, cg_word address)
 {
-    return &table[(address * 0x9e3779b97f4a7c15U) >> (64 - CG_TABLE_BITS(level))];
+    uint64_t start = (address >> 16) * 0x9e3779b97f4a7c15U >> (64 - CG_TABLE_BITS(level));
+    return &table[(start + (address >> 6 & 1023)) % ((size_t)1 << CG_TABLE_BITS(level))];
 }
 
-/* The bucket that holds an address, or NULL. */
-static inline struct cg_bucket *cg_table_slot(cg_word address, int *slot)
+CG_INLINE struct cg_record *cg_table_search(cg_word address)
 {
-    for (int level = 0; address && level < CG_TABLE_LEVELS; level++) {
+    for (int level = 0; level < CG_TABLE_LEVELS; level++) {
         struct cg_bucket *table = atomic_load_explicit(&cg_table[level], memory_order_acquire);
         if (!table)
             break;
         struct cg_bucket *bucket = cg_bucket_of(table, level, address);
-        for (*slot = 0; *slot < CG_TABLE_SLOTS; ++*slot)
-            if (atomic_load_explicit(&bucket->addresses[*slot], memory_order_acquire) == address)
-                return bucket;
+        for (int slot = 0; slot < CG_TABLE_SLOTS; slot++)
+            if (atomic_load_explicit(&bucket->addresses[slot], memory_order_acquire) == address)
+                return atomic_load_explicit(&bucket->records[slot], memory_order_acquire);
     }
     return NULL;
 }
 
-static inline struct cg_record *cg_table_find(cg_word address)
+CG_INLINE struct cg_record *cg_table_find(cg_word address)
 {
-    int slot;
-    struct cg_bucket *bucket = cg_table_slot(address, &slot);
-    return bucket ? atomic_load_explicit(&bucket->records[slot], memory_order_acquire) : NULL;
+    struct cg_record *record = cg_last_record;
+    if (CG_UNLIKELY(!address))
+        return NULL;
+    if (atomic_load_explicit(&record->address, memory_order_acquire) == address)
+        return record;
+    if ((record = cg_table_search(address)))
+        cg_last_record = record;
+    return record;
+}
+
+/* The larger levels do not fit in a cache. Asked for before the real call, a bucket is there by the
+ * time that it returns. */
+CG_INLINE void cg_table_prefetch(cg_word address)
+{
+    struct cg_bucket *table;
+    for (int level = 2;
+         level < CG_TABLE_LEVELS - 1 &&
+         CG_UNLIKELY(table = atomic_load_explicit(&cg_table[level], memory_order_relaxed));
+         level++)
+        __builtin_prefetch(cg_bucket_of(table, level, address));
 }
 
 static inline void cg_record_clear(struct cg_record *record)
 {
     atomic_store_explicit(&record->plain, NULL, memory_order_relaxed);
     record->settings.length = 0;
+    record->amended = 0;
 }
 
 /* Finds the record or adds an empty one. NULL if memory is short. */

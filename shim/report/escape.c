@@ -28,6 +28,10 @@ static void add_escaped(struct cg_buffer *out, const char *text, size_t length, 
     const unsigned char *bytes = (const unsigned char *)text;
     size_t plain = 0; /* The start of the run that needs no escape. */
     for (size_t i = 0; i < length;) {
+        if (bytes[i] >= ' ' && bytes[i] <= '~' && bytes[i] != '"' && bytes[i] != '\\') {
+            i++;
+            continue;
+        }
         size_t size = sequence_length(bytes + i, length - i);
         bool control = bytes[i] < 0x20 || bytes[i] == 0x7f ||
                        (size == 2 && bytes[i] == 0xc2 && bytes[i + 1] < 0xa0);
@@ -50,9 +54,9 @@ static void add_escaped(struct cg_buffer *out, const char *text, size_t length, 
 
 void cg_add_json_string(struct cg_buffer *out, const char *text, size_t length)
 {
-    cg_add(out, "\"");
+    CG_PUT(out, "\"");
     add_escaped(out, text, length, true);
-    cg_add(out, "\"");
+    CG_PUT(out, "\"");
 }
 
 void cg_add_printable(struct cg_buffer *out, const char *text, size_t length)

@@ -5,8 +5,6 @@
 #include "support/settings.h"
 
 #include <inttypes.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define FRAMES_IN_TEXT 3
 #define WRAP_COLUMN 88
@@ -16,33 +14,21 @@ static const char severities[][8] = {
 static const char confidences[][8] = {
     [CG_PROVEN] = "proven", [CG_LIKELY] = "likely", [CG_UNKNOWN] = "unknown"};
 
-struct cg_stamp cg_stamp_now(void)
-{
-    struct cg_stamp stamp = {getpid(), (int)syscall(SYS_gettid), cg_rank(), {0}};
-    clock_gettime(CLOCK_REALTIME, &stamp.time);
-    return stamp;
-}
-
-static void open_json(struct cg_buffer *out, const char *type, struct cg_stamp stamp)
-{
-    cg_addf(out, "{\"type\": \"%s\", \"pid\": %d, \"thread\": %d, \"time\": %lld.%06ld", type,
-            stamp.process, stamp.thread, (long long)stamp.time.tv_sec, stamp.time.tv_nsec / 1000);
-    if (stamp.rank >= 0)
-        cg_addf(out, ", \"rank\": %d", stamp.rank);
-}
-
 static void add_call_members(struct cg_buffer *out, const struct cg_call *call,
                              const cg_word *result, bool with_arguments)
 {
-    cg_addf(out, "\"function\": \"%s\", \"library\": \"%s\"", cg_function_of(call)->name,
-            cg_family_of(cg_function_of(call))->node);
+    CG_PUT(out, "\"function\": \"");
+    CG_PUT_NAME(out, cg_function_of(call));
+    CG_PUT(out, "\", \"library\": \"");
+    cg_add(out, cg_family_of(cg_function_of(call))->node);
+    CG_PUT(out, "\"");
     if (with_arguments) {
-        cg_add(out, ", \"args\": {");
+        CG_PUT(out, ", \"args\": {");
         cg_add_arguments(out, call, CG_STYLE_JSON);
-        cg_add(out, "}");
+        CG_PUT(out, "}");
     }
     if (result) {
-        cg_add(out, ", ");
+        CG_PUT(out, ", ");
         cg_add_result(out, cg_function_of(call), *result, CG_STYLE_JSON);
     }
 }
@@ -50,19 +36,21 @@ static void add_call_members(struct cg_buffer *out, const struct cg_call *call,
 void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word result,
                       struct cg_format format)
 {
-    struct cg_stamp stamp = cg_stamp_now();
     if (format.json) {
-        open_json(out, "call", stamp);
-        cg_add(out, ", ");
+        cg_open_json(out, "call", cg_quick_stamp());
+        CG_PUT(out, ", ");
         add_call_members(out, call, &result, true);
-        cg_add(out, "}\n");
+        CG_PUT(out, "}\n");
         return;
     }
-    cg_addf(out, "cudnnguard: %d/%d %s(", stamp.process, stamp.thread, cg_function_of(call)->name);
+    CG_PUT(out, "cudnnguard: ");
+    cg_add_own_ids(out);
+    CG_PUT_NAME(out, cg_function_of(call));
+    CG_PUT(out, "(");
     cg_add_arguments(out, call, CG_STYLE_TEXT);
-    cg_add(out, ") -> ");
+    CG_PUT(out, ") -> ");
     cg_add_result(out, cg_function_of(call), result, CG_STYLE_TEXT);
-    cg_add(out, "\n");
+    CG_PUT(out, "\n");
 }
 
 void cg_report_call(struct cg_report *report, const struct cg_call *call, const cg_word *result)
@@ -204,7 +192,7 @@ static void add_json_lines(struct cg_buffer *out, const char *name, const struct
 static void add_json_report(struct cg_buffer *out, const struct cg_report *report)
 {
     const struct cg_finding *finding = &report->finding;
-    open_json(out, "finding", report->stamp);
+    cg_open_json(out, "finding", report->stamp);
     cg_addf(out, ", \"code\": \"%s\", \"severity\": \"%s\", \"confidence\": \"%s\", \"summary\": ",
             cg_code_name(finding->code), severities[finding->severity],
             confidences[finding->confidence]);
@@ -238,7 +226,7 @@ void cg_add_report(struct cg_buffer *out, const struct cg_report *report, struct
 void cg_add_warning(struct cg_buffer *out, const char *message, struct cg_format format)
 {
     if (format.json) {
-        open_json(out, "warning", cg_stamp_now());
+        cg_open_json(out, "warning", cg_stamp_now());
         cg_add(out, ", \"message\": ");
         cg_add_json(out, message);
         cg_add(out, "}\n");
@@ -253,7 +241,7 @@ void cg_add_repeat_count(struct cg_buffer *out, const struct cg_finding *finding
                          unsigned long count, struct cg_format format)
 {
     if (format.json) {
-        open_json(out, "repeat", cg_stamp_now());
+        cg_open_json(out, "repeat", cg_stamp_now());
         cg_addf(out,
                 ", \"code\": \"%s\", \"count\": %lu, \"summary\": ", cg_code_name(finding->code),
                 count);
@@ -273,7 +261,7 @@ void cg_add_origin(struct cg_buffer *out, const struct cg_report *report, struct
         add_python_line(out, &report->line);
         return;
     }
-    open_json(out, "ending", cg_stamp_now());
+    cg_open_json(out, "ending", cg_stamp_now());
     cg_addf(out, ", \"code\": \"%s\", \"summary\": ", cg_code_name(report->finding.code));
     cg_add_json(out, report->finding.summary);
     add_python_member(out, &report->line);
@@ -284,7 +272,7 @@ void cg_add_takeover(struct cg_buffer *out, enum cg_operation operation, const c
                      const char *reason, struct cg_format format)
 {
     if (format.json) {
-        open_json(out, "fallback", cg_stamp_now());
+        cg_open_json(out, "fallback", cg_stamp_now());
         cg_addf(out, ", \"op\": \"%s\", \"function\": \"%s\", \"reason\": ",
                 cg_operation_names[operation], function);
         cg_add_json(out, reason);
@@ -300,7 +288,7 @@ void cg_add_takeover_counts(struct cg_buffer *out, const unsigned long long coun
                             struct cg_format format)
 {
     if (format.json)
-        open_json(out, "fallback-summary", cg_stamp_now());
+        cg_open_json(out, "fallback-summary", cg_stamp_now());
     cg_add(out, format.json ? ", \"calls\": {" : "cudnnguard: calls that the fallback computed: ");
     const char *separator = "";
     for (size_t i = 0; i < CG_OPERATIONS; i++) {

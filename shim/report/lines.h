@@ -5,18 +5,12 @@
 #include "facts/ending.h"
 #include "facts/stack.h"
 #include "record/call.h"
+#include "report/stamp.h"
 #include "support/settings.h"
 
 struct cg_format {
     bool json, colour;
 };
-
-/* Who and when. */
-struct cg_stamp {
-    int process, thread, rank; /* The rank is -1 outside a distributed job. */
-    struct timespec time;
-};
-struct cg_stamp cg_stamp_now(void);
 
 /* A finding with its circumstances. It points to nothing that can go away. */
 struct cg_report {

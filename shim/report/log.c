@@ -1,32 +1,23 @@
 #include "report/log.h"
 
-#include "support/lock.h"
+#include "report/batch.h"
+#include "report/log_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* Above what most programs use, so that theirs are numbered as they would be without us. */
-#define FIRST_DESCRIPTOR 512
 #define PATIENCE_MS 1000
 
 static struct cg_settings settings;
 static bool stderr_closed;
-
-static struct {
-    struct cg_lock lock;
-    char path[2 * CG_PATH]; /* Absolute, once it has been opened. */
-    int descriptor;
-    bool open;
-    atomic_bool failed;
-    dev_t device;
-    ino_t inode;
-} file;
+static atomic_bool file_failed;
+static _Atomic(cg_log_guard) guard;
 
 int cg_write_quietly(int descriptor, const char *data, size_t length)
 {
@@ -69,58 +60,21 @@ void cg_write_to_stderr(const struct cg_buffer *entry)
         cg_write_quietly(STDERR_FILENO, entry->data, entry->length);
 }
 
-/* The program may have closed our descriptor, and opened a file of its own under that number. */
-static bool still_ours(void)
+CG_COLD static void warn_of_file(int error)
 {
-    struct stat status;
-    return file.open && fstat(file.descriptor, &status) == 0 && status.st_dev == file.device &&
-           status.st_ino == file.inode;
+    char message[CG_PATH + 128];
+    CG_FORMAT(message, "cannot write to %s (%s); findings go to standard error, calls nowhere",
+              cg_log_file_path(), strerror(error));
+    cg_log_warn(message);
 }
 
-static int open_file(void)
+static bool write_to_file(const char *lines, size_t length)
 {
-    if (!*file.path) {
-        /* Absolute, so that a later change of folder does not move the log. */
-        struct cg_buffer path = CG_FIXED(file.path);
-        if (*settings.log_file != '/' && getcwd(file.path, CG_PATH)) {
-            path.length = strlen(file.path);
-            cg_add(&path, "/");
-        }
-        cg_expand_log_file(&path, settings.log_file);
-    }
-    int descriptor =
-        open(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
-    if (descriptor < 0)
-        return errno;
-    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR);
-    if (moved >= 0) {
-        close(descriptor);
-        descriptor = moved;
-    }
-    struct stat status = {0};
-    fstat(descriptor, &status);
-    file.descriptor = descriptor;
-    file.device = status.st_dev;
-    file.inode = status.st_ino;
-    file.open = true;
-    return 0;
-}
-
-static bool write_to_file(const struct cg_buffer *entry)
-{
-    if (file.failed || !cg_lock(&file.lock))
+    if (file_failed)
         return false;
-    int error = still_ours() ? 0 : open_file();
-    int descriptor = file.descriptor;
-    cg_unlock(&file.lock);
-    if (!error)
-        error = cg_write_quietly(descriptor, entry->data, entry->length);
-    if (error && !atomic_exchange(&file.failed, true)) {
-        char message[CG_PATH + 128];
-        CG_FORMAT(message, "cannot write to %s (%s); findings go to standard error, calls nowhere",
-                  file.path, strerror(error));
-        cg_log_warn(message);
-    }
+    int error = cg_log_file_append(settings.log_file, lines, length);
+    if (error > 0 && !atomic_exchange(&file_failed, true))
+        warn_of_file(error);
     return !error;
 }
 
@@ -129,15 +83,39 @@ void cg_log_write(const struct cg_buffer *entry, bool vital)
     int saved_errno = errno, cancel_state;
     /* The wrapped call may be no cancellation point, but write() is. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (settings.log != CG_LOG_OFF && (!*settings.log_file || (!write_to_file(entry) && vital)))
+    cg_batch_flush();
+    if (settings.log != CG_LOG_OFF &&
+        (!*settings.log_file || (!write_to_file(entry->data, entry->length) && vital)))
         cg_write_to_stderr(entry);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 
+static bool may_batch(void)
+{
+    return !file_failed && cg_log_file_is_private() && guard();
+}
+
+void cg_log_call(const struct cg_buffer *line)
+{
+    static const struct cg_batch_host host = {write_to_file, may_batch};
+    if (!*settings.log_file || !guard || !cg_batch_add(&host, line->data, line->length))
+        cg_log_write(line, false);
+}
+
+void cg_log_allow_batches(cg_log_guard chosen)
+{
+    guard = chosen;
+}
+
+void cg_log_settle(void)
+{
+    cg_batch_end();
+}
+
 bool cg_log_is_stderr(void)
 {
-    return !*settings.log_file || file.failed;
+    return !*settings.log_file || file_failed;
 }
 
 bool cg_wants_colour(int descriptor)
@@ -187,12 +165,9 @@ void cg_log_note_stderr(void)
 
 void cg_log_after_fork(void)
 {
-    cg_unlock(&file.lock);
-    if (!strstr(settings.log_file, "%p"))
-        return;
-    if (still_ours())
-        close(file.descriptor);
-    file.open = false;
-    file.failed = false;
-    *file.path = '\0';
+    cg_batch_after_fork();
+    cg_stamp_after_fork();
+    cg_log_file_after_fork(settings.log_file);
+    if (strstr(settings.log_file, "%p"))
+        file_failed = false;
 }

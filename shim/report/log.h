@@ -16,6 +16,17 @@ struct cg_format cg_log_format(void);
  * to standard error if the file cannot take it. */
 void cg_log_write(const struct cg_buffer *entry, bool vital);
 
+/* A line of the call log. In a burst of them, it may wait a few milliseconds for the next ones. */
+void cg_log_call(const struct cg_buffer *line);
+
+/* No line waits until this is called. The guard sees to it that an abort, a crash and _exit call
+ * cg_log_settle, and says whether they will. */
+typedef bool (*cg_log_guard)(void);
+void cg_log_allow_batches(cg_log_guard guard);
+
+/* Writes the lines that wait, and lets no more wait. Safe in a signal handler. */
+void cg_log_settle(void);
+
 /* Whatever the settings say. */
 void cg_write_to_stderr(const struct cg_buffer *entry);
 

@@ -12,37 +12,46 @@ static const size_t most_elements[] = {
 static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
                            enum cg_style style);
 
+static inline void add_quote(struct cg_buffer *out, bool quoted)
+{
+    if (quoted)
+        CG_PUT(out, "\"");
+}
+
 void cg_add_scalar(struct cg_buffer *out, const struct cg_family *family, struct cg_type type,
                    cg_word value, enum cg_style style)
 {
-    const char *quote = style == CG_STYLE_JSON ? "\"" : "";
+    bool quoted = style == CG_STYLE_JSON;
     const struct cg_constant *constant;
     switch (type.kind) {
     case CG_FLOAT:
     case CG_DOUBLE:
-        quote = isfinite(cg_real_of_word(value)) ? "" : quote;
-        cg_add(out, quote);
+        quoted = quoted && !isfinite(cg_real_of_word(value));
+        add_quote(out, quoted);
         cg_add_real(out, cg_real_of_word(value), type.kind == CG_FLOAT);
-        cg_add(out, quote);
+        add_quote(out, quoted);
         break;
     case CG_ENUM:
         constant = cg_constant_of(family, type.enum_index, (int64_t)value);
-        cg_add(out, quote);
+        add_quote(out, quoted);
         if (constant)
-            cg_add(out, constant->name);
+            CG_PUT_NAME(out, constant);
         else
             cg_addf(out, "%s(%d)", cg_enums[type.enum_index].name, (int)value);
-        cg_add(out, quote);
+        add_quote(out, quoted);
         break;
     case CG_POINTER:
     case CG_DESCRIPTOR:
-        if (value)
-            cg_addf(out, "%s0x%" PRIx64 "%s", quote, value, quote);
-        else
-            cg_add(out, *quote ? "null" : "NULL");
+        if (!value) {
+            cg_add(out, quoted ? "null" : "NULL");
+            break;
+        }
+        add_quote(out, quoted);
+        cg_add_hex(out, value);
+        add_quote(out, quoted);
         break;
     case CG_ULONG:
-        cg_addf(out, "%" PRIu64, value);
+        cg_add_unsigned(out, value);
         break;
     default:
         cg_add_integer(out, (int64_t)value);
@@ -83,44 +92,56 @@ static void add_value(struct cg_buffer *out, const struct cg_arg *arg, enum cg_s
     } else if (arg->count == 1 && (unwrap_single || (param->count.param == CG_NO_PARAM))) {
         add_element(out, arg, 0, style);
     } else {
-        cg_add(out, "[");
+        CG_PUT(out, "[");
         for (size_t i = 0; i < arg->count && i < most_elements[style]; i++) {
-            cg_add(out, i ? "," : "");
+            if (i)
+                CG_PUT(out, ",");
             add_element(out, arg, i, style);
         }
         if (arg->count > most_elements[style])
             cg_addf(out, ",... %zu in all", arg->count);
-        cg_add(out, "]");
+        CG_PUT(out, "]");
     }
 }
 
 static void add_separator(struct cg_buffer *out, size_t start)
 {
-    cg_add(out, out->length > start ? ", " : "");
+    if (out->length > start)
+        CG_PUT(out, ", ");
 }
 
-static bool is_bare_address(const struct cg_arg *arg)
+static bool is_bare_address(const struct cg_param *param, cg_word word)
 {
-    return arg->word && (arg->param->role == CG_ROLE_VALUE ? arg->type.kind == CG_POINTER
-                                                           : arg->param->role == CG_ROLE_OUTPUT);
+    return word && (param->role == CG_ROLE_VALUE ? param->type.kind == CG_POINTER
+                                                 : param->role == CG_ROLE_OUTPUT);
 }
 
 /* With `as_setting`, leaves out what is no property of the descriptor that the call sets. */
 static void add_named_values(struct cg_buffer *out, size_t start, const struct cg_call *call,
                              enum cg_style style, bool as_setting)
 {
-    for (int i = 0; i < cg_function_of(call)->param_count; i++) {
-        struct cg_arg arg = cg_arg_at(call, i);
-        bool subject = arg.param->effect == CG_EFFECT_SETS;
-        if (as_setting
-                ? arg.param->effect != CG_EFFECT_NONE || is_bare_address(&arg)
-                : style == CG_STYLE_BRIEF && (is_bare_address(&arg) || (subject && arg.word)))
+    const struct cg_function *function = cg_function_of(call);
+    const struct cg_family *family = cg_family_of(function);
+    const struct cg_param *param = cg_params_of(function);
+    for (int i = 0, count = function->param_count; i < count; i++, param++) {
+        cg_word word = call->words[i];
+        if (as_setting ? param->effect != CG_EFFECT_NONE || is_bare_address(param, word)
+                       : style == CG_STYLE_BRIEF && (is_bare_address(param, word) ||
+                                                     (param->effect == CG_EFFECT_SETS && word)))
             continue;
         add_separator(out, start);
-        cg_add(out, style == CG_STYLE_JSON ? "\"" : "");
-        cg_add(out, arg.param->name);
-        cg_add(out, style == CG_STYLE_JSON ? "\": " : "=");
-        add_value(out, &arg, style, false);
+        add_quote(out, style == CG_STYLE_JSON);
+        CG_PUT_NAME(out, param);
+        if (style == CG_STYLE_JSON)
+            CG_PUT(out, "\": ");
+        else
+            CG_PUT(out, "=");
+        if (param->role == CG_ROLE_VALUE && param->type.kind != CG_DESCRIPTOR) {
+            cg_add_scalar(out, family, param->type, word, style);
+        } else {
+            struct cg_arg arg = cg_arg_at(call, i);
+            add_value(out, &arg, style, false);
+        }
     }
 }
 
@@ -186,7 +207,8 @@ static void add_graph_descriptor(struct cg_buffer *out, const struct cg_descript
 {
     char kind[CG_CONSTANT_NAME];
     cg_kind_of(descriptor, kind);
-    cg_addf(out, "%s{", kind);
+    cg_add(out, kind);
+    CG_PUT(out, "{");
     size_t start = out->length;
     for (const struct cg_call *it = NULL; (it = cg_next_setting(descriptor, it));) {
         struct cg_arg values = cg_arg_named(it, "arrayOfElements");
@@ -195,9 +217,10 @@ static void add_graph_descriptor(struct cg_buffer *out, const struct cg_descript
             continue;
         add_separator(out, start);
         if (name)
-            cg_addf(out, "%s=", without_kind(name + strlen("CUDNN_ATTR_"), kind));
+            cg_add(out, without_kind(name + strlen("CUDNN_ATTR_"), kind));
         else
-            cg_addf(out, "attribute %" PRId64 "=", cg_integer(it, "attributeName"));
+            cg_addf(out, "attribute %" PRId64, cg_integer(it, "attributeName"));
+        CG_PUT(out, "=");
         add_value(out, &values, style, true);
     }
     cg_add(out, "}");
@@ -206,9 +229,11 @@ static void add_graph_descriptor(struct cg_buffer *out, const struct cg_descript
 static void add_tensor(struct cg_buffer *out, const struct cg_descriptor *descriptor,
                        const struct cg_tensor *tensor)
 {
+    cg_add_tensor(out, tensor);
+    if (cg_main_setting(descriptor))
+        return;
     struct cg_arg id = cg_attribute_of(descriptor, "TENSOR_UNIQUE_ID");
     struct cg_arg is_virtual = cg_attribute_of(descriptor, "TENSOR_IS_VIRTUAL");
-    cg_add_tensor(out, tensor);
     if (id.count)
         cg_addf(out, " uid %" PRId64, (int64_t)cg_element(&id, 0));
     if (is_virtual.count && cg_element(&is_virtual, 0))
@@ -219,7 +244,6 @@ static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *de
                            enum cg_style style)
 {
     const struct cg_call *setter = cg_main_setting(descriptor);
-    const char *graph_type = cg_graph_type_of(descriptor);
     union {
         struct cg_tensor tensor;
         struct cg_convolution convolution;
@@ -231,7 +255,7 @@ static void add_descriptor(struct cg_buffer *out, const struct cg_descriptor *de
         add_convolution(out, descriptor, &view.convolution);
     } else if (cg_pooling_of(descriptor, &view.pooling)) {
         add_pooling(out, &view.pooling);
-    } else if (graph_type) {
+    } else if (cg_graph_type_of(descriptor)) {
         add_graph_descriptor(out, descriptor, style);
     } else if (setter && !setter->failed && cg_function_of(setter)->effect == CG_EFFECT_SETS) {
         cg_add(out, "{");
@@ -263,8 +287,12 @@ void cg_add_result(struct cg_buffer *out, const struct cg_function *function, cg
     else
         cg_add_scalar(out, cg_family_of(function), function->result, result, style);
     if (function->returns_status) {
-        cg_add(out, json ? ", \"status_code\": " : " (");
+        if (json)
+            CG_PUT(out, ", \"status_code\": ");
+        else
+            CG_PUT(out, " (");
         cg_add_integer(out, (int)result);
-        cg_add(out, json ? "" : ")");
+        if (!json)
+            CG_PUT(out, ")");
     }
 }

@@ -10,6 +10,9 @@ enum cg_style {
     CG_STYLE_JSON,
 };
 
+/* The name of a function, a parameter or a constant. */
+#define CG_PUT_NAME(out, it) cg_put_part(out, (it)->name, sizeof(it)->name, (it)->name_length)
+
 void cg_add_scalar(struct cg_buffer *out, const struct cg_family *family, struct cg_type type,
                    cg_word value, enum cg_style style);
 

@@ -1,6 +1,7 @@
 #include "support/buffer.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,10 +28,11 @@ bool cg_buffer_grow(struct cg_buffer *buffer, size_t extra)
 
 void cg_buffer_free(struct cg_buffer *buffer)
 {
-    int saved_errno = errno;
-    if (buffer->on_heap)
+    if (buffer->on_heap) {
+        int saved_errno = errno;
         free(buffer->data);
-    errno = saved_errno;
+        errno = saved_errno;
+    }
     *buffer = (struct cg_buffer){.grows = buffer->grows};
 }
 
@@ -74,22 +76,53 @@ void cg_addf(struct cg_buffer *text, const char *format, ...)
 }
 
 /* The call log is mostly integers, and printf is several times slower. */
+CG_INLINE void add_digits(struct cg_buffer *text, uint64_t value, unsigned base)
+{
+    char spare[24];
+    size_t length = 1;
+    for (uint64_t rest = value; rest >= base; rest /= base)
+        length++;
+    bool fits = length < text->capacity - text->length;
+    char *digits = fits ? text->data + text->length : spare;
+    digits[length] = '\0';
+    for (size_t i = length; i-- > 0; value /= base)
+        digits[i] = "0123456789abcdef"[value % base];
+    if (fits)
+        text->length += length;
+    else
+        cg_add_part(text, spare, length);
+}
+
+void cg_add_unsigned(struct cg_buffer *text, uint64_t value)
+{
+    add_digits(text, value, 10);
+}
+
 void cg_add_integer(struct cg_buffer *text, int64_t value)
 {
-    char digits[20];
-    size_t start = sizeof digits;
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    do {
-        digits[--start] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
+    if (value >= 0 && value < 100) {
+        char digits[] = {(char)('0' + (value < 10 ? value : value / 10)), (char)('0' + value % 10)};
+        cg_put_part(text, digits, sizeof digits, value < 10 ? 1 : 2);
+        return;
+    }
     if (value < 0)
-        digits[--start] = '-';
-    cg_add_part(text, digits + start, sizeof digits - start);
+        CG_PUT(text, "-");
+    add_digits(text, value < 0 ? -(uint64_t)value : (uint64_t)value, 10);
+}
+
+void cg_add_hex(struct cg_buffer *text, uint64_t value)
+{
+    CG_PUT(text, "0x");
+    add_digits(text, value, 16);
 }
 
 void cg_add_real(struct cg_buffer *out, double value, bool single)
 {
+    /* Nearly every scale is 0 or 1. */
+    if (!signbit(value) && value < 1e6 && value == (int)value) {
+        cg_add_unsigned(out, (uint64_t)value);
+        return;
+    }
     char text[32];
     for (int digits = 6; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, value);

@@ -40,8 +40,26 @@ void cg_add(struct cg_buffer *text, const char *string);
 void cg_addf(struct cg_buffer *text, const char *format, ...) CG_PRINTF(2);
 void cg_vaddf(struct cg_buffer *text, const char *format, va_list arguments);
 void cg_add_integer(struct cg_buffer *text, int64_t value);
+void cg_add_unsigned(struct cg_buffer *text, uint64_t value);
+/* As "0x1f". */
+void cg_add_hex(struct cg_buffer *text, uint64_t value);
 /* The shortest form that reads back the same, as a float if `single`. */
 void cg_add_real(struct cg_buffer *out, double value, bool single);
+
+/* cg_add_part for the call log, where a call for each piece would cost more than the copying. It
+ * copies all `size` bytes, a constant, and keeps `length` of them. */
+CG_INLINE void cg_put_part(struct cg_buffer *text, const char *array, size_t size, size_t length)
+{
+    if (CG_UNLIKELY(size >= text->capacity - text->length)) {
+        cg_add_part(text, array, length);
+        return;
+    }
+    char *end = text->data + text->length;
+    text->length += length;
+    memcpy(end, array, size);
+    end[length] = '\0';
+}
+#define CG_PUT(text, literal) cg_put_part(text, "" literal, sizeof(literal), sizeof(literal) - 1)
 
 /* Appends a string as one word of a shell command. */
 void cg_add_shell_word(struct cg_buffer *text, const char *word, size_t length);

@@ -10,6 +10,7 @@
 #define CG_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CG_EXPORT __attribute__((visibility("default")))
 #define CG_COLD __attribute__((cold, noinline))
+#define CG_INLINE __attribute__((always_inline)) static inline
 #define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define CG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 /* The default TLS model calls into the loader, and may allocate, on access. */

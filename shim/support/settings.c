@@ -206,8 +206,19 @@ int cg_rank(void)
 {
     static const char *const names[] = {"RANK", "PADDLE_TRAINER_ID", "SLURM_PROCID",
                                         "OMPI_COMM_WORLD_RANK"};
+    /* In one pass, since each line of a JSON log asks. A program may set its rank late. */
+    const char *values[CG_COUNT(names)] = {0};
+    uint64_t initials = 0;
+    for (size_t i = 0; i < CG_COUNT(names); i++)
+        initials |= (uint64_t)1 << (*names[i] & 63);
+    for (char **entry = environ; entry && *entry; entry++) {
+        for (size_t i = 0; initials >> (**entry & 63) & 1 && i < CG_COUNT(names); i++)
+            if (**entry == *names[i] && (*entry)[1] == names[i][1] && !values[i] &&
+                cg_starts(*entry, names[i]) && (*entry)[strlen(names[i])] == '=')
+                values[i] = *entry + strlen(names[i]) + 1;
+    }
     for (size_t i = 0; i < CG_COUNT(names); i++) {
-        const char *value = getenv(names[i]);
+        const char *value = values[i];
         if (!value)
             continue;
         char *end;

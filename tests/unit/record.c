@@ -1,8 +1,11 @@
 #include "record/capture.h"
+#include "record/peek.h"
 #include "record/track.h"
 #include "report/values.h"
 #include "unit.h"
 
+#include <fnmatch.h>
+#include <inttypes.h>
 #include <pthread.h>
 
 #define WORDS(...) ((const cg_word[]){__VA_ARGS__})
@@ -80,6 +83,12 @@ static void *churn(void *first)
     return (void *)wrong;
 }
 
+static void *destroy(void *address)
+{
+    cg_table_remove((cg_word)address);
+    return NULL;
+}
+
 TEST(threads_keep_many_descriptors_apart)
 {
     pthread_t threads[4];
@@ -92,12 +101,119 @@ TEST(threads_keep_many_descriptors_apart)
     }
 }
 
+TEST(a_descriptor_that_another_thread_destroys_is_forgotten_here)
+{
+    set_tensor(0x3000, 0, 2);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, destroy, (void *)0x3000), 0);
+    pthread_join(thread, NULL);
+    assert_string_equal(described(0x3000), "0x3000 (untracked)");
+}
+
+TEST(descriptors_at_ever_new_addresses_take_over_old_records)
+{
+    enum { LIVE = 20000, ALL = 50 * LIVE, BASE = 0x10000000 };
+    for (cg_word i = 0; i < ALL; i++) {
+        set_tensor(BASE + cg_mix(0, i) / 64, 0, 1);
+        if (i >= LIVE)
+            cg_table_remove(BASE + cg_mix(0, i - LIVE) / 64);
+    }
+    size_t spare = 0;
+    for (int level = 0; level < CG_TABLE_LEVELS && cg_table[level]; level++)
+        for (size_t i = 0; i < (size_t)CG_TABLE_SLOTS << CG_TABLE_BITS(level); i++) {
+            const struct cg_bucket *bucket = &cg_table[level][i / CG_TABLE_SLOTS];
+            spare += bucket->records[i % CG_TABLE_SLOTS] && !bucket->addresses[i % CG_TABLE_SLOTS];
+        }
+    assert_in_range(spare, 0, 2 * LIVE);
+}
+
+TEST(an_attribute_replaces_only_itself)
+{
+    enum { PACK = 0x4000, IDS = 1000, INT64 = 3, UNKNOWN = IDS + 64 * 1000 };
+    cg_word address = PACK;
+    succeed("cudnnBackendCreateDescriptor", WORDS(16, (cg_word)&address));
+    for (int64_t value = 1; value <= 2; value++) {
+        succeed("cudnnBackendSetAttribute", WORDS(PACK, IDS, INT64, 1, (cg_word)&value));
+        succeed("cudnnBackendSetAttribute", WORDS(PACK, UNKNOWN, INT64, 1, (cg_word)&value));
+    }
+    assert_string_equal(described(PACK), "VARIANT_PACK{UNIQUE_IDS=2, attribute 65000=2}");
+}
+
+TEST(a_peek_past_the_stack_fails)
+{
+    cg_peek_learn_stack();
+    int here = 7, copy = 0;
+    assert_true(cg_peek(&copy, (uintptr_t)&here, sizeof here));
+    assert_int_equal(copy, here);
+    /* The stack is at the top of a process's memory. */
+    assert_false(cg_peek(&copy, (uintptr_t)&here + ((size_t)1 << 40), sizeof here));
+    assert_false(cg_peek(&copy, 8, sizeof here));
+}
+
+TEST(numbers_read_as_printf_writes_them)
+{
+    static const int64_t values[] = {0, 9, 10, 99, 100, 999999, -1, -100, INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < CG_COUNT(values); i++) {
+        char expected[80], storage[80];
+        CG_FORMAT(expected, "%" PRId64 " %" PRIu64 " 0x%" PRIx64, values[i], values[i], values[i]);
+        /* Whole, and cut at every place. */
+        for (size_t size = 1; size <= sizeof storage; size++) {
+            struct cg_buffer text = cg_buffer_on(storage, size, false);
+            cg_add_integer(&text, values[i]);
+            CG_PUT(&text, " ");
+            cg_add_unsigned(&text, (uint64_t)values[i]);
+            CG_PUT(&text, " ");
+            cg_add_hex(&text, (uint64_t)values[i]);
+            assert_int_equal(text.cut, size <= strlen(expected));
+            assert_int_equal(strlen(storage), text.cut ? size - 1 : strlen(expected));
+            assert_true(cg_starts(expected, storage));
+        }
+    }
+}
+
+TEST(globs_fit_as_in_fnmatch)
+{
+    static const char *const globs[] = {"*",           "cudnn*",         "*Descriptor",
+                                        "*Error*",     "cudnn?etStream", "cudnnRNN[FB]*",
+                                        "cuda*Async*", "cudnnCreate",    "*o*o*o?"};
+    for (size_t i = 0; i < CG_COUNT(globs); i++) {
+        char list[64];
+        CG_FORMAT(list, "none*such %s  x", globs[i]);
+        for (const struct cg_function *it = cg_functions; it < cg_functions + CG_FUNCTIONS; it++)
+            assert_int_equal(cg_name_fits(list, it->name), fnmatch(globs[i], it->name, 0) == 0);
+    }
+    assert_false(cg_name_fits("", ""));
+}
+
+TEST(every_constant_is_found_by_its_value)
+{
+    for (int type = 0; type < CG_ENUMS; type++) {
+        const struct cg_constant *first = &cg_constants[cg_enums[type].first_constant];
+        for (int family = 0; family < CG_FAMILIES; family++)
+            for (const struct cg_constant *it = first; it < first + cg_enums[type].constant_count;
+                 it++) {
+                const struct cg_constant *found =
+                    cg_constant_of(&cg_families[family], type, it->value);
+                if (it->since[family])
+                    assert_true(found && found <= it && found->value == it->value);
+                assert_true(!found || found->since[family]);
+            }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_reused_address_starts_afresh),
         cmocka_unit_test(a_scale_is_as_wide_as_its_tensor),
+        cmocka_unit_test(descriptors_at_ever_new_addresses_take_over_old_records),
         cmocka_unit_test(threads_keep_many_descriptors_apart),
+        cmocka_unit_test(a_descriptor_that_another_thread_destroys_is_forgotten_here),
+        cmocka_unit_test(an_attribute_replaces_only_itself),
+        cmocka_unit_test(a_peek_past_the_stack_fails),
+        cmocka_unit_test(numbers_read_as_printf_writes_them),
+        cmocka_unit_test(globs_fit_as_in_fnmatch),
+        cmocka_unit_test(every_constant_is_found_by_its_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

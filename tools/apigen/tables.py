@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from .catalog import Catalog, Entry, Family
 from .description import SCALARS, Function, Library, version_key
-from .roles import EFFECTS, Role, is_descriptor
-
-_STATUS_ENUMS = {"cudnn": "cudnnStatus_t", "cudart": "cudaError"}
+from .roles import Role, is_descriptor
 
 
 def _version(release: str) -> int:
@@ -36,7 +34,7 @@ def _count(function: Function, count: str) -> str:
 
 def _param(catalog: Catalog, function: Function, name: str, role: Role) -> str:
     return (
-        f'{{"{name}", {_type(catalog, role.element)}, CG_ROLE_{role.name.upper()}, '
+        f'{{"{name}", {len(name)}, {_type(catalog, role.element)}, CG_ROLE_{role.name.upper()}, '
         f"CG_EFFECT_{role.effect.upper()}, {_count(function, role.count)}, "
         f"{_count(function, role.bound)}}}"
     )
@@ -44,27 +42,18 @@ def _param(catalog: Catalog, function: Function, name: str, role: Role) -> str:
 
 def _function(catalog: Catalog, entry: Entry, params: dict[tuple[str, ...], int]) -> str:
     function, library = entry.export.function, entry.family.library
-    roles = [catalog.roles.of(function, param, library) for param in function.params]
+    roles = catalog.roles_of(entry)
     rows = tuple(
         _param(catalog, function, param.name, role) for param, role in zip(function.params, roles)
     )
     first = params.setdefault(rows, sum(map(len, params)))
-    subject = next((i for i, role in enumerate(roles) if role.effect in EFFECTS), None)
-    effect = "none" if subject is None else roles[subject].effect
-    indirect = sum(
-        1 << i
-        for i, role in enumerate(roles)
-        if role.name != "value" or (is_descriptor(role.element) and role.effect == "none")
-    )
-    # The launch configuration call returns a runtime status as a plain integer.
-    result = "cudaError" if function.name == "__cudaPushCallConfiguration" else function.result
     return (
-        f"{{{indirect}u, {first}, {len(rows)}, {entry.family.index}, CG_EFFECT_{effect.upper()}, "
-        f"{subject or 0}, CG_DUTY_{catalog.roles.duty_of(function).upper()}, "
-        f"{int(function.name.endswith(('_ptsz', '_ptds')))}, "
-        f"{int(result == _STATUS_ENUMS[library.name])}, "
-        f"{_result(catalog, library, result)}, "
-        f'{_version(entry.export.since)}, "{function.name}", "{entry.export.part}"}}'
+        f"{{{catalog.traits_of(entry, roles).designated()}, .first_param = {first}, "
+        f".family = {entry.family.index}, "
+        f".per_thread = {int(function.name.endswith(('_ptsz', '_ptds')))}, "
+        f".result = {_result(catalog, library, entry.result)}, "
+        f'.since = {_version(entry.export.since)}, .name = "{function.name}", '
+        f'.name_length = {len(function.name)}, .part = "{entry.export.part}"}}'
     )
 
 
@@ -87,7 +76,7 @@ def _enums(catalog: Catalog) -> tuple[list[str], list[str]]:
                 row[family.index] = _version(member.since)
         enums.append(f'{{"{name}", {len(constants)}, {len(since)}}}')
         constants += [
-            f'{{"{member}", {value}, {{{", ".join(map(str, row))}}}}}'
+            f'{{"{member}", {len(member)}, {value}, {{{", ".join(map(str, row))}}}}}'
             for (value, member), row in sorted(since.items())
         ]
     return enums, constants
@@ -128,7 +117,7 @@ def source(catalog: Catalog) -> str:
 
 
 def header(catalog: Catalog) -> str:
-    """The tables' sizes, and the room that their longest names need."""
+    """The tables' sizes, the room that their longest names need, and one enum's place."""
     exports = [entry.export for entry in catalog.entries]
     functions = [export.function for export in exports]
     members = [
@@ -143,6 +132,7 @@ def header(catalog: Catalog) -> str:
         "FAMILIES": len(catalog.families),
         "FUNCTIONS": len(catalog.entries),
         "ENUMS": len(catalog.enums),
+        "ENUM_DATA_TYPE": catalog.enums.index("cudnnDataType_t"),
         "ATTRIBUTE_TYPES": max(attribute_types) + 1,
         "MOST_PARAMS": max(len(function.params) for function in functions),
         "FUNCTION_NAME": max(len(function.name) for function in functions) + 1,

@@ -4,8 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .catalog import Catalog, Entry
+from .catalog import Catalog, Entry, Traits
 from .description import SCALARS, pointee
+
+# What frameworks call at every operation. Their wrappers each get a body of their own.
+HOT = (
+    "cudnnSetTensor4dDescriptor",
+    "cudnnSetStream",
+    "cudnnBackendCreateDescriptor",
+    "cudnnBackendSetAttribute",
+    "cudnnBackendFinalize",
+    "cudnnBackendExecute",
+    "cudnnBackendDestroyDescriptor",
+    "cudaGetDevice",
+    "cudaGetLastError",
+    "cudaLaunchKernel",
+    "__cudaLaunchKernel",
+    "__cudaPushCallConfiguration",
+    "__cudaPopCallConfiguration",
+)
 
 
 def c_type(entry: Entry, name: str) -> str:
@@ -44,19 +61,21 @@ def _word(type_name: str, value: str) -> str:
     return f"(uintptr_t){value}" if type_name == "void *" else f"(cg_word){value}"
 
 
-def _body(name: str, signature: Signature) -> str:
+def _body(name: str, signature: Signature, traits: Traits, hot: bool) -> str:
     words = ", ".join(_word(type_, f"a{i}") for i, type_ in enumerate(signature.params))
     real = f"{signature.result} (*)({', '.join(signature.params) or 'void'})"
+    linkage = "CG_HOT_BODY" if hot else "CG_BODY"
     returns = signature.result != "void"
     result = _word(signature.result, "result") if returns else "0"
     return f"""
-CG_BODY {signature.result} {name}({signature.declared("struct cg_site site")})
+{linkage} {signature.result} {name}({signature.declared("struct cg_site site")})
 {{
+    const struct cg_traits traits = {{{traits.designated()}}};
     const cg_word words[] = {{{words or 0}}};
     struct cg_frame frame;
-    {f"{signature.result} result = " * returns}(({real})cg_enter(&frame, site, words))(
+    {f"{signature.result} result = " * returns}(({real})cg_enter(&frame, site, traits, words))(
         {signature.passed()});
-    cg_leave(&frame, site, {len(signature.params)}, {result});
+    cg_leave(&frame, site, traits, {result});
     {"return result;" * returns}
 }}
 """
@@ -114,18 +133,19 @@ def struct_declarations(catalog: Catalog) -> str:
 
 
 def source(catalog: Catalog) -> str:
-    """Functions with one signature share a body, which keeps the library small."""
-    bodies: dict[Signature, str] = {}
+    """Functions with the same signature and traits share a body, which keeps the library small."""
+    bodies: dict[tuple[Signature, Traits, bool], str] = {}
     entry_points = ""
     for entry in catalog.entries:
         signature = Signature.of(entry)
-        body = bodies.setdefault(signature, f"cg_body_{len(bodies)}")
+        traits = catalog.traits_of(entry, catalog.roles_of(entry))
+        body = bodies.setdefault((signature, traits, entry.name in HOT), f"cg_body_{len(bodies)}")
         entry_points += _entry_points(entry, signature, body)
     opened = "".join(f"    (cg_code)cg_opened_{entry.index},\n" for entry in catalog.entries)
     return (
         '#include "intercept/wrapper.h"\n\n'
         + struct_declarations(catalog)
-        + "".join(_body(name, signature) for signature, name in bodies.items())
+        + "".join(_body(name, *kind) for kind, name in bodies.items())
         + entry_points
         + _invoker(catalog)
         + f"\nconst cg_code cg_opened_wrappers[] = {{\n{opened}}};\n"

@@ -1,0 +1,165 @@
+#include "report/log_file.h"
+
+#include "report/log.h"
+#include "support/lock.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+/* Above what most programs use, so that theirs are numbered as they would be without us. */
+#define FIRST_DESCRIPTOR 512
+#define PATIENCE_SECONDS 1
+
+static struct {
+    struct cg_lock lock;    /* For these members. */
+    struct cg_lock writing; /* Between threads, where writers take turns. */
+    char path[2 * CG_PATH]; /* Absolute, once it has been opened. */
+    int descriptor;
+    bool open, regular, takes_turns;
+    dev_t device;
+    ino_t inode;
+} file;
+
+static bool is_the_file(int descriptor)
+{
+    struct stat status;
+    return file.open && fstat(descriptor, &status) == 0 && status.st_dev == file.device &&
+           status.st_ino == file.inode;
+}
+
+/* O_APPEND keeps a write whole, except in a pipe and between hosts. */
+static bool can_mix(int descriptor, const struct stat *status)
+{
+    enum { NFS = 0x6969, CEPH = 0xc36400, FUSE = 0x65735546, V9FS = 0x1021997 };
+    static const uint32_t remote[] = {NFS, CEPH, FUSE, V9FS, /* SMB: */ 0xff534d42, 0xfe534d42};
+    struct statfs system = {0};
+    fstatfs(descriptor, &system);
+    for (size_t i = 0; i < CG_COUNT(remote); i++)
+        if ((uint32_t)system.f_type == remote[i])
+            return true;
+    return S_ISFIFO(status->st_mode);
+}
+
+static int open_file(const char *pattern)
+{
+    if (!*file.path) {
+        /* Absolute, so that a later change of folder does not move the log. */
+        struct cg_buffer path = CG_FIXED(file.path);
+        if (*pattern != '/' && getcwd(file.path, CG_PATH)) {
+            path.length = strlen(file.path);
+            cg_add(&path, "/");
+        }
+        cg_expand_log_file(&path, pattern);
+    }
+    int descriptor =
+        open(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+    if (descriptor < 0)
+        return errno;
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR);
+    if (moved >= 0) {
+        close(descriptor);
+        descriptor = moved;
+    }
+    struct stat status = {0};
+    fstat(descriptor, &status);
+    file.descriptor = descriptor;
+    file.device = status.st_dev;
+    file.inode = status.st_ino;
+    file.regular = S_ISREG(status.st_mode);
+    file.takes_turns = can_mix(descriptor, &status);
+    file.open = true;
+    return 0;
+}
+
+static bool set_lock(int descriptor, short type)
+{
+    return fcntl(descriptor, F_SETLK, &(struct flock){.l_type = type, .l_whence = SEEK_SET}) == 0;
+}
+
+/* A process that has been stopped while it holds the lock must not stop us too. */
+static int write_in_turn(int descriptor, const char *lines, size_t length)
+{
+    bool ours = cg_lock(&file.writing);
+    for (double deadline = cg_now() + PATIENCE_SECONDS; ours && !set_lock(descriptor, F_WRLCK) &&
+                                                        (errno == EAGAIN || errno == EACCES) &&
+                                                        cg_now() < deadline;)
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    int error = cg_write_quietly(descriptor, lines, length);
+    if (ours) {
+        set_lock(descriptor, F_UNLCK);
+        cg_unlock(&file.writing);
+    }
+    return error;
+}
+
+/* A full disk takes part of a line, and the next writer's would continue it. */
+static void remove_cut_line(int descriptor)
+{
+    char last[256];
+    struct stat status;
+    off_t end = lseek(descriptor, 0, SEEK_CUR), keep = end;
+    int reader = open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    for (bool found = !is_the_file(reader); !found && keep > 0;) {
+        off_t size = keep < (off_t)sizeof last ? keep : (off_t)sizeof last;
+        if (pread(reader, last, (size_t)size, keep - size) != size) {
+            keep = end;
+            break;
+        }
+        const char *newline = memrchr(last, '\n', (size_t)size);
+        found = newline;
+        keep -= found ? last + size - (newline + 1) : size;
+    }
+    if (keep < end && fstat(descriptor, &status) == 0 && status.st_size == end)
+        (void)!ftruncate(descriptor, keep);
+    if (reader >= 0)
+        close(reader);
+}
+
+int cg_log_file_append(const char *pattern, const char *lines, size_t length)
+{
+    if (!cg_lock(&file.lock))
+        return CG_LOG_FILE_BUSY;
+    /* The program may have closed our descriptor, and opened a file of its own under that number.
+     */
+    int error = is_the_file(file.descriptor) ? 0 : open_file(pattern);
+    int descriptor = file.descriptor;
+    bool takes_turns = file.takes_turns;
+    cg_unlock(&file.lock);
+    if (error)
+        return error;
+    error = takes_turns ? write_in_turn(descriptor, lines, length)
+                        : cg_write_quietly(descriptor, lines, length);
+    if (error && cg_log_file_is_private())
+        remove_cut_line(descriptor);
+    return error;
+}
+
+const char *cg_log_file_path(void)
+{
+    return file.path;
+}
+
+bool cg_log_file_is_private(void)
+{
+    if (!cg_lock(&file.lock))
+        return false;
+    bool private =
+        file.open && file.regular && !is_the_file(STDOUT_FILENO) && !is_the_file(STDERR_FILENO);
+    cg_unlock(&file.lock);
+    return private;
+}
+
+void cg_log_file_after_fork(const char *pattern)
+{
+    cg_unlock(&file.lock);
+    cg_unlock(&file.writing);
+    if (!strstr(pattern, "%p"))
+        return;
+    if (is_the_file(file.descriptor))
+        close(file.descriptor);
+    file.open = false;
+    *file.path = '\0';
+}

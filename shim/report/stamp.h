@@ -1,0 +1,20 @@
+/* Who wrote an entry of the log, and when. */
+#pragma once
+
+#include "support/buffer.h"
+
+struct cg_stamp {
+    int process, thread, rank; /* The rank is -1 outside a distributed job. */
+    struct timespec time;
+};
+
+struct cg_stamp cg_stamp_now(void);
+
+/* For the call log, with the ids that this thread had when it first asked. The second appends them
+ * as "4211/4211 ". */
+struct cg_stamp cg_quick_stamp(void);
+void cg_add_own_ids(struct cg_buffer *out);
+void cg_stamp_after_fork(void);
+
+/* Appends the start of a JSON entry, up to its own members. */
+void cg_open_json(struct cg_buffer *out, const char *type, struct cg_stamp stamp);
