@@ -1,18 +1,30 @@
-"""Times real cuDNN calls in several set-ups, and prints each as a ratio to the bare call."""
+"""Measures the shim's cost beside the bare program, and prints the table of docs/cost.md."""
 
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Callable, Iterator
 
+from bench_rig import Load, Rig, fastest
 from stacks import STACKS
 
-RUNS = 15
-CASES = {"set4d": "cudnnSetTensor4dDescriptor", "cycle": "create, SetTensorNd, destroy (3 calls)"}
+SET = "`cudnnSetTensor4dDescriptor`"
+CYCLE = "Create, `SetTensorNd` and destroy"
+CONVOLUTION = "A cached graph-API convolution"
+IMPORT = """
+import os, time
+started = time.process_time()
+import torch
+print(time.process_time() - started, flush=True)
+os._exit(0)
+"""
 FIRST_FINDING = """
 import ctypes, time
 started = time.perf_counter()
@@ -27,83 +39,196 @@ print(imported - started, time.perf_counter() - failing)
 
 
 @dataclass(frozen=True)
-class Setup:
-    title: str
-    calls: int
-    variables: dict[str, str]
+class Line:
+    what: str
+    without: str
+    shimmed: str
+    cost: str
+    target: str = ""
+    met: bool = True
+
+    def __str__(self) -> str:
+        verdict = self.target and f"{self.target}: {'met' if self.met else '**missed**'}"
+        return f"| {self.what} | {self.without} | {self.shimmed} | {self.cost} | {verdict} |"
 
 
-def setups(shim: Path, log: Path) -> list[Setup]:
-    preload = {"LD_PRELOAD": str(shim)}
-    our_log = {"CUDNNGUARD_LOG": "calls", "CUDNNGUARD_LOG_FILE": str(log)}
-    return [
-        Setup("bare", 1_000_000, {}),
-        Setup("shim, default settings", 1_000_000, preload),
-        Setup("shim, CUDNNGUARD_LOG=calls", 10_000, {**preload, **our_log}),
-        Setup(
-            "bare, CUDNN_LOGLEVEL_DBG=3",
-            5_000,
-            {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(log)},
-        ),
-    ]
+def ns(value: float) -> str:
+    return f"{value:,.0f} ns"
 
 
-def compile_client(client: Path) -> None:
-    stack = STACKS["cudnn9"].install()
-    cudnn = stack.library("libcudnn.so.9")
-    source = Path(__file__).parent / "lib" / "bench_client.c"
-    includes = [f"-I{folder}" for folder in stack.folders("include")]
-    link = [str(cudnn), f"-Wl,-rpath,{cudnn.parent}"]
-    subprocess.run(["cc", "-O2", str(source), "-o", str(client), *includes, *link], check=True)
+def both(rig: Rig, load: Load, runs: int = 9) -> list[float]:
+    return rig.compare(load, replace(load, shim=True), runs=runs)
 
 
-def time_once(client: Path, case: str, setup: Setup) -> float:
-    ours = ("CUDNN", "LD_PRELOAD", "LD_LIBRARY_PATH")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
-    command = [str(client), case, str(setup.calls)]
-    return float(subprocess.check_output(command, env={**inherited, **setup.variables}))
+def descriptor(rig: Rig) -> Iterator[Line]:
+    for threads in (1, min(max(len(os.sched_getaffinity(0)), 4), 16)):
+        bare, ours = both(rig, Load("set", threads=threads), runs=15)
+        what = f"{SET}, {threads} threads" if threads > 1 else SET
+        cost = f"{ours / bare:.2f} times"
+        yield Line(what, ns(bare), ns(ours), cost, "1.10 times", round(ours / bare, 2) <= 1.10)
 
 
-def time_first_finding(build: Path) -> None:
+def sequence(work: str, what: str, calls: int, target: bool, rig: Rig) -> Iterator[Line]:
+    bare, ours = both(rig, Load(work, steps=1000))
+    each = (ours - bare) / calls
+    cost = f"{each:.1f} ns for each call"
+    yield Line(f"{what}, {calls} calls", ns(bare), ns(ours), cost, "15 ns" * target, each <= 15)
+
+
+def call_log(rig: Rig) -> Iterator[Line]:
+    theirs = {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(rig.log)}
+    ours = {"CUDNNGUARD_LOG": "calls", "CUDNNGUARD_LOG_FILE": str(rig.log)}
+    for work, what, more in (
+        ("set", SET, {}),
+        ("set", "the same as JSON", {"CUDNNGUARD_FORMAT": "json"}),
+        ("convolve", CONVOLUTION.replace("A", "a", 1), {}),
+    ):
+        # Each of our rounds is long enough to pay for several writes.
+        slow, fast = rig.compare(
+            Load(work, steps=20, rounds=100, variables=theirs),
+            Load(work, shim=True, steps=1500, rounds=30, variables={**ours, **more}),
+        )
+        yield Line(
+            f"The call log against `CUDNN_LOGLEVEL_DBG=3`: {what}",
+            ns(slow),
+            ns(fast),
+            f"{slow / fast:.1f} times cheaper",
+            "30 times" * (what == SET),
+            slow / fast >= 30,
+        )
+
+
+def torch_python() -> str | None:
+    if STACKS["torch"].installed:
+        return str(STACKS["torch"].root / "bin" / "python")
+    print("Skipping a row that needs PyTorch: python3 tools/stacks.py torch", file=sys.stderr)
+    return None
+
+
+def import_torch(rig: Rig) -> Iterator[Line]:
+    python = torch_python()
+    if not python:
+        return
+
+    def once(shim: bool) -> float:
+        return float(subprocess.check_output([python, "-c", IMPORT], env=rig.environment(shim)))
+
+    # A second bare series shows how much of the difference is chance.
+    bare, ours, again = fastest([partial(once, shim) for shim in (False, True, False)], runs=12)
+    slower = (ours / ((bare + again) / 2) - 1) * 100
+    cost = f"{slower:+.1f}%; two bare series differ by {abs(again / bare - 1):.1%}"
+    times = (f"{it * 1000:,.0f} ms" for it in ((bare + again) / 2, ours))
+    yield Line("`import torch`", next(times), next(times), cost, "1%", slower <= 1)
+
+
+def start(rig: Rig) -> Iterator[Line]:
+    command = [shutil.which("true") or "/bin/true"]
+    trials = [partial(rig.life, command, shim) for shim in (False, True)]
+    bare, ours = (seconds * 1000 for seconds in fastest(trials, runs=500))
+    what, cost = "Starting a program that never uses CUDA", f"{ours - bare:.2f} ms"
+    yield Line(what, f"{bare:.2f} ms", f"{ours:.2f} ms", cost, "0.5 ms", ours - bare <= 0.5)
+
+
+def memory(rig: Rig) -> Iterator[Line]:
+    threads, live = 64, 100_000
+    bare, ours = (rig.memory(shim, 100_000_000, 10_000, threads, live) for shim in (False, True))
+    more = {stage: ours[stage] - bare[stage] for stage in bare}
+
+    def line(stage: str, what: str, cost: str, target: str = "", met: bool = True) -> Line:
+        return Line(what, f"{bare[stage]:,} KiB", f"{ours[stage]:,} KiB", cost, target, met)
+
+    for stage, what in (
+        ("start", "Memory after a million calls"),
+        ("calls", "After 100 million"),
+        ("short threads", "And 10,000 short-lived threads"),
+    ):
+        yield line(stage, what, f"{more[stage]:,} KiB", "2 MiB", more[stage] <= 2048)
+    each = (more["live threads"] - more["short threads"]) / threads
+    what = f"And {threads} live threads"
+    yield line("live threads", what, f"{each:.1f} KiB for each", "128 KiB", each <= 128)
+    each = (more["descriptors"] - more["live threads"]) * 1024 / live
+    yield line("descriptors", f"And {live:,} live descriptors", f"{each:.0f} bytes for each")
+
+
+def many_descriptors(rig: Rig) -> Iterator[Line]:
+    for work, what in (
+        ("each", "Setting each in turn"),
+        ("any", "Setting any at random"),
+        ("cycle", CYCLE),
+    ):
+        ratios = []
+        for live, runs in ((1000, 9), (1_000_000, 4)):
+            # The rounds go on through the descriptors, so they do not find the last's in a cache.
+            bare, ours = both(rig, Load(work, live=live), runs)
+            ratios.append(ours / bare)
+            yield Line(
+                f"{what}, with {live:,} live descriptors",
+                ns(bare),
+                ns(ours),
+                f"{ours / bare:.2f} times",
+                "Flat" * (live > 1000),
+                ratios[-1] <= 1.25 * ratios[0],
+            )
+
+
+def failing(rig: Rig) -> Iterator[Line]:
+    load = Load("fail", steps=200, rounds=5000, variables={"CUDNNGUARD_LOG_FILE": str(rig.log)})
+    bare, ours = both(rig, load, runs=2)
+    shown = rig.log.read_text().count("error[")
+    cost = f"{ours / bare:.1f} times; findings printed: {shown}"
+    yield Line("A call that fails a million times", ns(bare), ns(ours), cost, "One", shown == 1)
+
+
+def first_finding(rig: Rig) -> Iterator[Line]:
     """Beside PyTorch's gigabytes of libraries, all of whose GPU code the finding reads."""
-    torch = STACKS["torch"]
-    if not torch.installed:
-        print("\nThe first finding is timed only with PyTorch: python3 tools/stacks.py torch")
+    python = torch_python()
+    if not python:
         return
     simulator = Path(__file__).resolve().parents[1] / "tests" / "sim" / "run"
-    command = [str(simulator), "--", str(torch.root / "bin" / "python"), "-c", FIRST_FINDING]
-    variables = {
-        "LD_PRELOAD": str(build / "libcudnnguard.so"),
-        "GPUSIM_BUILD": str(build),
-        "CUDNNGUARD_LOG": "off",
-    }
-    runs = [
-        subprocess.check_output(command, env={**os.environ, **variables}).split() for _ in range(5)
-    ]
-    start, finding = (min(map(float, times)) for times in zip(*runs))
-    print(f"\n{'the first finding under PyTorch':40} {'ms':>9} {'x import':>8}")
-    print(f"  {'import torch':38} {start * 1000:9.1f} {1:8.2f}")
-    print(f"  {'a refused descriptor, explained':38} {finding * 1000:9.1f} {finding / start:8.2f}")
+    command = [str(simulator), "--", python, "-c", FIRST_FINDING]
+    variables = {**rig.environment(True), "GPUSIM_BUILD": str(rig.build), "CUDNNGUARD_LOG": "off"}
+    runs = [subprocess.check_output(command, env=variables).split() for _ in range(3)]
+    imported, finding = (min(map(float, times)) for times in zip(*runs))
+    cost = f"{finding / imported:.2f} times `import torch`"
+    yield Line("The first finding under PyTorch", "", f"{finding * 1000:,.0f} ms", cost)
 
 
-def main(build: Path) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        client, log = Path(folder) / "client", Path(folder) / "log"
-        compile_client(client)
-        all_setups = setups(build.resolve() / "libcudnnguard.so", log)
-        for case, title in CASES.items():
-            # Taking turns spreads the machine's drift over all set-ups alike.
-            runs = []
-            for _ in range(RUNS):
-                runs.append([time_once(client, case, setup) for setup in all_setups])
-                log.unlink()
-            # Other load only ever adds time, so the fastest run is the truest.
-            costs = [min(times) for times in zip(*runs)]
-            print(f"\n{title:40} {'ns':>9} {'x bare':>8}")
-            for setup, cost in zip(all_setups, costs):
-                print(f"  {setup.title:38} {cost:9.1f} {cost / costs[0]:8.2f}")
-    time_first_finding(build.resolve())
+ROWS: dict[str, Callable[[Rig], Iterator[Line]]] = {
+    "descriptor": descriptor,
+    "cycle": partial(sequence, "cycle", CYCLE, 3, False),
+    "launch": partial(sequence, "launch", "A kernel launch", 4, True),
+    "convolution": partial(sequence, "convolve", CONVOLUTION, 9, True),
+    "log": call_log,
+    "import": import_torch,
+    "start": start,
+    "memory": memory,
+    "live": many_descriptors,
+    "failing": failing,
+    "finding": first_finding,
+}
+# Each prints a table of its own, from tools/bench_NAME.py.
+SCRIPTS = ("inspect", "fallback")
+
+
+def main(build: Path, names: list[str]) -> int:
+    known = [*ROWS, *SCRIPTS]
+    if not set(names) <= set(known):
+        print(f"usage: tools/bench [ROW...]; the rows: {', '.join(known)}", file=sys.stderr)
+        return 2
+    names = names or known
+    rows = [ROWS[name] for name in names if name in ROWS]
+    if rows:
+        print("| What | Without | With the shim | Cost | Target |\n" + "| --- " * 5 + "|")
+        with tempfile.TemporaryDirectory() as folder:
+            rig = Rig(build, Path(folder))
+            for line in (line for row in rows for line in row(rig)):
+                print(line, flush=True)
+    for name in (name for name in names if name in SCRIPTS):
+        print(flush=True)
+        script = Path(__file__).with_name(f"bench_{name}.py")
+        subprocess.run([sys.executable, script, build], check=True)
+    return 0
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    sys.exit(main(Path(sys.argv[1]), sys.argv[2:]))

@@ -1,0 +1,17 @@
+/* Stands in for the calls that need a device, in both set-ups of tools/bench. They do nothing, so
+ * the difference between the set-ups is the shim's alone. */
+#define SUCCEEDS(name)                                                                             \
+    int name(void)                                                                                 \
+    {                                                                                              \
+        return 0;                                                                                  \
+    }
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the runtime's own names.
+SUCCEEDS(__cudaPushCallConfiguration)
+SUCCEEDS(__cudaPopCallConfiguration)
+// NOLINTEND(bugprone-reserved-identifier)
+SUCCEEDS(cudaLaunchKernel)
+SUCCEEDS(cudaGetLastError)
+SUCCEEDS(cudaGetDevice)
+SUCCEEDS(cudnnSetStream)
+SUCCEEDS(cudnnBackendExecute)
