@@ -1,6 +1,7 @@
 """What pip installs, from the wheel, the source archive and a git URL; and the Python package."""
 
 import ast
+import json
 import os
 import re
 import shutil
@@ -98,6 +99,8 @@ def check_command(cudnn9, compiler, tmp_path):
         assert "error[bad-param]" in call("run", "--report-dir", "reports", "--", example).err
         assert "the input has 3 channels" in call("report", "reports").out
         assert call("explain", "bad-param").out == bare(COMMAND, "explain", "bad-param").out != ""
+        checked = json.loads(call("doctor", "--json").out)["facts"]["environment"]["python"]
+        assert checked == str(command[0] if "-m" in command else shutil.which("python"))
 
     return check
 
@@ -181,21 +184,24 @@ def test_the_wheel_runs_on_glibc_2_17(installed, sysroot, stack, release, tmp_pa
     def call(*command):
         # This machine's Python and C++ libraries are too new for that glibc; conda's are not.
         env = {"LD_LIBRARY_PATH": f"{loader.parent}:{conda / 'lib'}", "PYTHONHOME": conda}
-        return succeed(*command, env={**SOURCE, **env}, cwd=tmp_path)
+        return bare(*command, env={**SOURCE, **env}, cwd=tmp_path).out.strip()
 
     shim = succeed(installed / "bin/cudnnguard", "path")
     assert call(loader, installed / "bin/cudnnguard", "path") == shim
     shutil.copy(shim, tmp_path)
     command, interpreter = map(on_old_loader, (installed / "bin/cudnnguard", conda / "bin/python"))
+    cudnn = release("7.6.5").path
     code = f"""if True:
         import cudnnguard, dnn, os
         print(os.confstr("CS_GNU_LIBC_VERSION"))
-        dnn.Library({str(release("7.6.5").path)!r}).tensor(0, 1, 1)
+        dnn.Library({str(cudnn)!r}).tensor(0, 1, 1)
         cudnnguard.why()
     """
     out = call(command, "run", "--report-dir", "reports", "--", interpreter, "-c", code)
     assert out.startswith("glibc 2.17\ncudnnguard: error[bad-param]")
     assert out.split("\n")[1] in call(command, "report", "reports")
+    assert "sm_75" in call(command, "inspect", cudnn)
+    assert re.search(r"^Python +3\.13", call(command, "doctor", "--python", interpreter), re.M)
 
 
 def test_the_wheels_fallback_computes(installed, cudnn9, runtime13):
