@@ -255,12 +255,12 @@ static void read_line(char *line, size_t length, int64_t number, void *context)
 {
     struct scan *scan = context;
     /* PyTorch breaks this one sentence in two. */
-    if (*scan->unfinished && strstr(line, "PyTorch (")) {
+    if (*scan->unfinished && number <= scan->number + 1 && strstr(line, "PyTorch (")) {
         strncat(scan->unfinished, strstr(line, "PyTorch ("), JOINED);
         scan->text = scan->unfinished;
         read_complaint(scan);
+        *scan->unfinished = '\0';
     }
-    *scan->unfinished = '\0';
     if (!cg_index_find(&scan->index, line, length))
         return;
     const char *opening = strstr(line, "The detected CUDA version");

@@ -1,0 +1,84 @@
+"""Plain LD_PRELOAD, for exceptions that no CUDA call comes before."""
+
+import sys
+
+import pytest
+from environments import Environment, on_gpu
+from harness import run, simulated, words_of
+from test_doctor_logs import NO_KERNEL, OTHER_CUDA
+
+
+@pytest.fixture
+def env(tmp_path):
+    return Environment(tmp_path)
+
+
+def raising(env, text, before="", flags=(), gpu="", **more):
+    script = env.home / "train.py"
+    script.write_text(f"{before}\nraise RuntimeError({text!r})\n")
+    return simulated([env.python, *flags, script], gpu, env={**env.env, **more.pop("variables", {})}, **more)
+
+
+def test_the_missing_kernel(env):
+    env.paddle()
+    finding = raising(env, NO_KERNEL).error("framework-build")
+    assert (finding["confidence"], finding["python"]["line"]) == ("proven", 2)
+    assert "2.5.2.post117" in finding["fixes"][0]
+    assert "cuDNN 8" in finding["fixes"][0]
+
+
+@pytest.mark.parametrize(
+    ("nvcc", "text", "suits"),
+    [
+        ("12.5", OTHER_CUDA, "11.7"),
+        ("11.7", "x" * 9000 + "\nnvcc fatal   : Unsupported gpu architecture 'compute_89'", "11.8"),
+    ],
+    ids=["major", "architecture"],
+)
+def test_the_wrong_compiler_starts_no_process(env, nvcc, text, suits):
+    env.torch()
+    home = env.toolkit(nvcc)
+    with open(home / "bin/nvcc", "a") as script:
+        script.write(f"touch {env.home}/ran\n")
+    finding = raising(env, text, variables={"CUDA_HOME": home}).error("toolkit-mismatch")
+    assert f"{home}/bin/nvcc (release {nvcc}), because CUDA_HOME" in words_of(finding)
+    assert f"CUDA {suits} suits" in words_of(finding)
+    assert not (env.home / "ran").exists()
+
+
+def test_a_failed_build_is_held_against_the_gpu(env, runtime13):
+    env.torch()
+    start = f"import ctypes; ctypes.CDLL({str(runtime13.path)!r}).cudaFree(None)"
+    options = {"before": start, "variables": {"CUDA_HOME": env.toolkit("11.7")}}
+    text = "Error building extension 'fused_adam'"
+    assert raising(env, text, gpu="--gpu sm_89", **options).error("toolkit-mismatch")["confidence"] == "likely"
+    assert raising(env, text, gpu="--gpu sm_86", **options).codes == ["no-cuda-failure"]
+
+
+@pytest.mark.parametrize(("cuda", "codes"), [(None, ["framework-build"]), ("11.7", [])])
+def test_no_gpu_is_the_builds_fault_only_if_its_files_say_so(env, cuda, codes):
+    env.torch(cuda=cuda)
+    assert raising(env, "but torch.cuda.is_available() is False").codes == codes
+
+
+@pytest.mark.parametrize("text", ["boom", "the worker said: CUDA out of memory", "The kernel died"])
+def test_other_exceptions_of_a_program_with_no_cuda_get_nothing(env, text):
+    assert raising(env, text).log == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables"),
+    [(["-X", "dev"], {}), (["-IXdev"], {}), ([], {"PYTHONMALLOC": "debug"}), ([], {"PYTHONDEVMODE": 1}), (["-X", "tracemalloc"], {})],
+)
+def test_a_python_that_changes_its_allocator_is_unharmed(flags, variables):
+    command = [sys.executable, *flags, "-c", "print(id(1) > 0); 1 / 0"]
+    assert run(command, env=variables).seen() == run(command, shim=False, env=variables).seen()
+
+
+def test_real_pytorch_refuses_a_real_nvcc(env, stack):
+    home = next(stack("nvcc").root.glob("**/bin/nvcc")).parents[1]
+    code = "import torch.utils.cpp_extension as it; it._check_cuda_version('g++', '12')"
+    # The development mode takes no audit hook, so this is by the import alone.
+    command = [*on_gpu(""), stack("torch").root / "bin/python", "-Xdev", "-c", code]
+    finding = run(command, env={**env.env, "CUDA_HOME": home}).error("toolkit-mismatch")
+    assert finding["summary"] == "nvcc 13.0 cannot compile extensions for PyTorch, which was built with CUDA 12.9"
