@@ -30,7 +30,7 @@ struct cg_title cg_title_of(const struct cg_file *file)
         CG_FORMAT(title.text, "%s %s", name, cg_version_text(file->version, cudnn).text);
     else if (name && file->major)
         CG_FORMAT(title.text, "%s %d", name, file->major);
-    else if (file->version)
+    else if (file->version && !strstr(cg_base_name(file->path), CG_CUDNN_TEXT(file->version)))
         CG_FORMAT(title.text, "%s %s", cg_base_name(file->path), CG_CUDNN_TEXT(file->version));
     else
         CG_COPY(title.text, cg_base_name(file->path));
@@ -191,6 +191,13 @@ static const struct wheel *choose_wheel(const struct cg_facts *facts, int major)
 static bool is_own_copy(const struct cg_facts *facts, int major)
 {
     return facts->cudnn.major == major && cg_starts(facts->cudnn.path, facts->install.prefix);
+}
+
+bool cg_ignores_path(const struct cg_facts *facts)
+{
+    return (facts->build.takes_wheels && cg_starts(facts->cudnn.path, facts->build.site)) ||
+           (facts->install.kind == CG_CONDA && *facts->install.framework &&
+            is_own_copy(facts, facts->cudnn.major));
 }
 
 /* Whether the one release that the framework asks for will do. */

@@ -42,6 +42,9 @@ void cg_say_load_error(const struct cg_facts *facts, struct cg_finding *finding)
 void cg_say_nearby(const struct cg_facts *facts, struct cg_finding *finding,
                    const struct cg_file *loaded);
 
+/* Whether the framework takes its cuDNN by an RPATH, so that LD_LIBRARY_PATH changes nothing. */
+bool cg_ignores_path(const struct cg_facts *facts);
+
 /* A command that puts the folder of `path` first on the loader's path. */
 void cg_fix_by_path(struct cg_finding *finding, const char *purpose, const char *path);
 

@@ -63,6 +63,8 @@ bool cg_foresee_pairing(const struct cg_facts *facts, struct cg_finding *finding
     if (!majors_differ(facts))
         return false;
     finding->severity = cannot_start ? CG_ERROR : CG_WARNING;
+    if (facts->nearby_count && !cg_ignores_path(facts))
+        cg_fix_by_path(finding, "use the copy that is built for that CUDA", facts->nearby->path);
     explain(facts, finding, CG_PROVEN);
     cg_say(&finding->evidence, "%s",
            cannot_start ? "the driver cannot run this cuDNN"

@@ -4,19 +4,13 @@
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
 
-/* A framework takes the wheel beside it whatever the loader's path says. */
-static bool is_fixed_in_place(const struct cg_facts *facts)
-{
-    return facts->build.takes_wheels && cg_starts(facts->cudnn.path, facts->build.site);
-}
-
 static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *finding,
                          const struct cg_file *loaded, int oldest)
 {
     cg_say_file(finding, loaded);
     cg_say_nearby(facts, finding, loaded);
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
-        if (it->major != cg_major(oldest) || it->version < oldest || is_fixed_in_place(facts))
+        if (it->major != cg_major(oldest) || it->version < oldest || (loaded == &facts->cudnn && cg_ignores_path(facts)))
             continue;
         /* A program that loads another major does so by the unversioned name. */
         if (it->major == loaded->major)

@@ -118,7 +118,7 @@ const struct cg_field cg_quote_fields[] = {
 const struct cg_field cg_trial_fields[] = {
     FIELD(operation, TEXT),
     CHOICE(outcome, outcomes),
-    FIELD(detail, TEXT),
+    FIELD(detail, TEXT), FIELD(cudnn_matches_cpu, BOOL), FIELD(fallback_matches_cpu, BOOL),
     {0},
 };
 #undef OWNER

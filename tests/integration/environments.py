@@ -17,9 +17,9 @@ DEEPSPEED = 'import os\ncuda_minor_mismatch_ok = {\n    11: ["11.0", "11.7", "11
 class Environment:
     """A virtual environment. Its frameworks are version files, and fail when they are imported."""
 
-    def __init__(self, folder, with_pip=False):
+    def __init__(self, folder):
         self.root = folder / "env"
-        venv.create(self.root, symlinks=True, with_pip=with_pip)
+        venv.create(self.root, symlinks=True)
         self.python = self.root / "bin/python"
         self.site = next(self.root.glob("lib/python3*/site-packages"))
         self.home = folder
@@ -102,4 +102,4 @@ def only(result, code, severity="error"):
 
 
 def assert_clean(result):
-    assert (result.status, faults(result)) == (0, {}), result.err
+    assert (result.status, faults(result)) == (0, {}), (result.err, result.log)

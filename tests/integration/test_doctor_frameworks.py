@@ -13,7 +13,7 @@ LOADED = "print(next(it.split()[-1] for it in open('/proc/self/maps') if 'libcud
 
 @pytest.fixture
 def env(tmp_path):
-    yield Environment(tmp_path, with_pip=False)
+    yield Environment(tmp_path)
     shutil.rmtree(tmp_path)
 
 
@@ -50,13 +50,18 @@ def test_the_winner_is_what_the_wheel_loads(wheels, release, framework, code):
     assert cudnn_of(result, framework) == loaded.out.strip(), loaded.err
 
 
-def test_condas_pytorch_is_clean_whatever_the_path_says(stack, release, env):
-    python = stack("torch").root / "bin/python"
-    variables = {**env.env, "LD_LIBRARY_PATH": release("9.1.0").folder}
-    result = doctor("--python", python, env=variables)
-    assert_clean(result)
-    loaded = run([python, "-c", f"import torch\n{LOADED}"], shim=False, env=variables)
-    assert loaded.out.startswith(cudnn_of(result, "PyTorch"))
+def test_condas_pytorch_keeps_its_cudnn_but_not_all_its_parts(stack, release, env):
+    env.python = stack("torch").root / "bin/python"
+    assert_clean(env.doctor())
+    env.env["LD_LIBRARY_PATH"] = release("9.1.0").folder
+    result = env.doctor()
+    use = "import ctypes, torch; ctypes.CDLL('libcudnn.so.9').cudnnCreateConvolutionDescriptor"
+    command = [env.python, "-c", f"{use}(ctypes.byref(ctypes.c_void_p()))\n{LOADED}"]
+    assert run(command, shim=False, env=env.env).status != 0
+
+    env.follow(only(result, "cudnn-sublibs-mixed")["fixes"][0])
+    assert_clean(env.doctor())
+    assert run(command, shim=False, env=env.env).out.startswith(cudnn_of(result, "PyTorch"))
 
 
 def test_pytorchs_own_code_is_held_against_the_gpu(env, wheels):
@@ -77,7 +82,7 @@ def test_pytorch_is_mended_with_its_own_pin(env, wheels, stack):
 
 
 def test_one_fix_gives_onnx_runtime_all_its_libraries(env, wheels):
-    adopt(env, wheels, "onnxruntime*", "nvidia")
+    adopt(env, wheels, "onnxruntime*", "nvidia", "nvidia_cudnn*")
     for _ in range(2):
         for finding in list(faults(env.doctor()).values())[:1]:
             assert "pip install" not in finding["fixes"][0]

@@ -102,7 +102,7 @@ def test_a_failure_gets_the_shims_finding_and_hides_nothing(probe):
 def test_one_cause_of_three_failures_is_told_once(probe):
     result = probe("--gpu sm_70")
     assert (result.outcomes, set(result.codes)) == (["failed"] * 3, {"arch-too-old"})
-    assert len(result.codes) <= 2  # doctor also foresees it from the files.
+    assert len(result.codes) == 1
 
 
 def test_a_failure_to_start_cudnn_stands_for_all(probe):

@@ -1,8 +1,10 @@
 #include "checks.h"
 
 #include "cli.h"
+#include "diagnose/advice.h"
 #include "diagnose/coverage.h"
 #include "facts/gpu_code.h"
+#include "facts/package.h"
 #include "facts/parts.h"
 #include "facts/search.h"
 #include "support/version.h"
@@ -116,6 +118,22 @@ static void check_parts(struct cg_cases *cases, const struct cg_facts *facts)
     cg_close_check(cases, it);
 }
 
+static void check_pairing(struct cg_cases *cases, const struct cg_consumer *consumer)
+{
+    struct cg_case *it = cg_open_check(&consumer->facts, CG_CHECK_PAIRING);
+    const struct cg_lookup *lookup = &consumer->cudnn;
+    char wheel[32], site[CG_PATH];
+    CG_FORMAT(wheel, "nvidia_cudnn_cu%d", cg_major(cg_program_cuda(&it->facts)));
+    /* Only a wheel's name tells its CUDA with no need to load it. */
+    for (int i = 1; i < lookup->count && !it->facts.nearby_count; i++) {
+        const char *path = lookup->copies[i].file.path, *end = strstr(path, "/nvidia/cudnn/");
+        cg_copy_part(site, sizeof site, path, end ? (size_t)(end - path) : 0);
+        if (end && *cg_wheel_version(site, wheel).text)
+            it->facts.nearby[it->facts.nearby_count++] = lookup->copies[i].file;
+    }
+    cg_close_check(cases, it);
+}
+
 /* A sample settles it if most of that runs, and spares reading across a gigabyte. */
 static void read_code(struct cg_gpu_code *code, const char *path, const struct cg_facts *facts)
 {
@@ -171,7 +189,7 @@ static void check_consumer(struct cg_cases *cases, const struct cg_consumer *con
         check_parts(cases, facts);
     /* Leftover majors were never meant for each other. */
     if (usable && !consumer->other_major)
-        cg_close_check(cases, cg_open_check(facts, CG_CHECK_PAIRING));
+        check_pairing(cases, consumer);
     for (int i = 0; i < machine->gpu_count; i++) {
         if (is_first_of_its_kind(machine, i) && *consumer->binary)
             check_code(cases, facts, consumer->binary, &machine->gpus[i], false);

@@ -3,10 +3,8 @@
 #include "facts/files.h"
 #include "facts/gather.h"
 #include "facts/install.h"
-#include "facts/library.h"
 #include "facts/load_error.h"
 #include "facts/package.h"
-#include "facts/parts.h"
 #include "facts/toolkit.h"
 #include "loader/objects.h"
 #include "search.h"
@@ -94,47 +92,6 @@ static void need_opened(struct cg_consumer *it, const struct cg_python *python, 
         need(it, name, python);
 }
 
-static bool locate_part(char path[CG_PATH], const char *name, const struct cg_part *part,
-                        const void *context)
-{
-    struct cg_seeker seeker = *(const struct cg_seeker *)context;
-    struct cg_lookup lookup;
-    seeker.file = part ? part->file.path : seeker.file;
-    cg_look_for(&lookup, name, &seeker);
-    /* The framework has loaded its own libraries, such as cuBLAS, by then. */
-    if (!lookup.found && part && !cg_starts(name, "libcudnn")) {
-        seeker.file = NULL;
-        cg_look_for(&lookup, name, &seeker);
-    }
-    cg_copy_part(path, CG_PATH, lookup.found ? lookup.copies->file.path : "", SIZE_MAX);
-    return lookup.found;
-}
-
-static bool mentions(const char *path, const char *word)
-{
-    struct cg_elf elf;
-    size_t size;
-    if (!cg_elf_open(&elf, path))
-        return false;
-    const char *data = cg_elf_section(&elf, ".rodata", &size);
-    bool found = data && memmem(data, size, word, strlen(word));
-    cg_elf_close(&elf);
-    return found;
-}
-
-/* Another installation's copy of a later part matters only to a release that knows its name. */
-static void forget_unknown_parts(struct cg_facts *facts)
-{
-    for (struct cg_part *it = facts->parts; it < facts->parts + facts->part_count; it++) {
-        char stem[sizeof it->name];
-        cg_copy_part(stem, sizeof stem, it->name + strlen("lib"),
-                     strcspn(it->name, ".") - strlen("lib"));
-        if (it->optional && !it->beside_main && *it->file.path &&
-            !mentions(facts->cudnn.path, stem) && !mentions(facts->parts->file.path, stem))
-            it->file = (struct cg_file){0};
-    }
-}
-
 /* The soname of every runtime 11 is "11.0". */
 static void find_runtime_version(struct cg_file *runtime)
 {
@@ -157,10 +114,8 @@ static void complete(struct cg_consumer *it, const struct cg_python *python)
     if (it->cudnn.found)
         facts->cudnn = it->cudnn.copies->file;
     cg_classify_install(&facts->install, python->program, *python->program, cg_uses_wheels(facts));
-    if (it->cudnn.found && !facts->cudnn.unusable) {
-        cg_find_parts_by(facts, locate_part, &(struct cg_seeker){python, it, facts->cudnn.path});
-        forget_unknown_parts(facts);
-    }
+    if (it->cudnn.found && !facts->cudnn.unusable)
+        cg_foresee_parts(it, python);
     if (it->cudnn.found || it->runtime.found)
         cg_ask_versions(it);
 }

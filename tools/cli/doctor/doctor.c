@@ -71,9 +71,11 @@ static bool run_probe(struct cg_probe *probe, struct cg_cases *cases,
     *next = facts->cudnn.path;
     if (!reason)
         cg_run_probe(probe, libraries);
-    for (size_t i = 0; i < probe->failures.count && cases->count < CG_MOST_CASES; i++)
-        cases->list[cases->count++] = probe->failures.cases[i];
-    bool whole = true;
+    bool whole = true, told = probe->failures.count;
+    for (size_t i = 0; i < probe->failures.count; i++)
+        cg_close_check(cases, probe->failures.cases[i]);
+    probe->failures.count = 0;
+    cg_unload_report(&probe->failures);
     for (int i = 0; i < CG_TRIALS; i++) {
         struct cg_trial *trial = &probe->trials[i];
         if (reason) {
@@ -82,9 +84,11 @@ static bool run_probe(struct cg_probe *probe, struct cg_cases *cases,
         }
         struct cg_case *it = cg_open_check(facts, CG_CHECK_TRIAL);
         it->facts.trial = *trial;
-        cg_close_check(cases, it);
-        whole &= trial->outcome != CG_TRIAL_NOT_RUN &&
-                 (trial->outcome != CG_TRIAL_FAILED || probe->failures.count);
+        if (trial->outcome == CG_TRIAL_FAILED && told)
+            cg_free_case(it);
+        else
+            cg_close_check(cases, it);
+        whole &= trial->outcome != CG_TRIAL_NOT_RUN;
     }
     return whole;
 }

@@ -8,6 +8,7 @@ command_sources += files(
   'log_scan.c',
   'log_text.c',
   'machine.c',
+  'parts.c',
   'python.c',
   'search.c',
   'show.c',

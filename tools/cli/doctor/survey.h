@@ -67,6 +67,9 @@ void cg_ask_driver(struct cg_survey *survey);
 void cg_ask_versions(struct cg_consumer *consumer);
 void cg_ask_compilers(struct cg_toolkit *toolkit);
 
+/* parts.c. Fills the `parts` of its facts. */
+void cg_foresee_parts(struct cg_consumer *consumer, const struct cg_python *python);
+
 /* consumers.c. Needs `python` and `machine`. */
 void cg_find_consumers(struct cg_survey *survey);
 /* The consumer whose cuDNN and toolkit stand for the environment's. Never NULL. */
