@@ -63,7 +63,9 @@ bool cg_foresee_pairing(const struct cg_facts *facts, struct cg_finding *finding
     if (!majors_differ(facts))
         return false;
     finding->severity = cannot_start ? CG_ERROR : CG_WARNING;
-    if (facts->nearby_count && !cg_ignores_path(facts))
+    if (cg_takes_stray_parts(facts) && facts->parts->beside_main)
+        cg_fix_by_path(finding, "take every part from one folder", facts->cudnn.path);
+    else if (facts->nearby_count && !cg_ignores_path(facts))
         cg_fix_by_path(finding, "use the copy that is built for that CUDA", facts->nearby->path);
     explain(facts, finding, CG_PROVEN);
     cg_say(&finding->evidence, "%s",

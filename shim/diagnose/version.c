@@ -10,8 +10,13 @@ static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *findin
     cg_say_file(finding, loaded);
     cg_say_nearby(facts, finding, loaded);
     for (const struct cg_file *it = facts->nearby; it < facts->nearby + facts->nearby_count; it++) {
-        if (it->major != cg_major(oldest) || it->version < oldest || (loaded == &facts->cudnn && cg_ignores_path(facts)))
+        bool itself = cg_equal(it->path, loaded->path);
+        if (it->major != cg_major(oldest) || it->version < oldest ||
+            (loaded == &facts->cudnn && cg_ignores_path(facts) && !itself))
             continue;
+        if (itself)
+            cg_say(&finding->evidence, "that folder holds %s, but the parts come from one that is "
+                   "earlier on the loader's path", CG_TITLE(it));
         /* A program that loads another major does so by the unversioned name. */
         if (it->major == loaded->major)
             cg_fix_by_path(finding, "use the newer copy", it->path);

@@ -187,5 +187,12 @@ const struct cg_part *cg_part_of_function(const struct cg_facts *facts);
  * installed, and finds none. */
 bool cg_bundles_only_main_file(const struct cg_facts *facts);
 
+/* Whether the first part, which gives cuDNN its version, lies elsewhere than the main file. */
+static inline bool cg_takes_stray_parts(const struct cg_facts *facts)
+{
+    return facts->part_count && *facts->parts->file.path &&
+           !cg_same_folder(facts->parts->file.path, facts->cudnn.path);
+}
+
 /* The part whose failure to load explains the failure, or NULL. */
 const struct cg_part *cg_broken_part(const struct cg_facts *facts);

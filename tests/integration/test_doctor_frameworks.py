@@ -55,13 +55,24 @@ def test_condas_pytorch_keeps_its_cudnn_but_not_all_its_parts(stack, release, en
     assert_clean(env.doctor())
     env.env["LD_LIBRARY_PATH"] = release("9.1.0").folder
     result = env.doctor()
-    use = "import ctypes, torch; ctypes.CDLL('libcudnn.so.9').cudnnCreateConvolutionDescriptor"
-    command = [env.python, "-c", f"{use}(ctypes.byref(ctypes.c_void_p()))\n{LOADED}"]
+    code = "import ctypes, torch; lib = ctypes.CDLL('libcudnn.so.9'); lib.cudnnGetVersion()\n"
+    code += "assert not lib.cudnnCreateConvolutionDescriptor(ctypes.byref(ctypes.c_void_p()))\n"
+    command = [env.python, "-c", code + LOADED]
     assert run(command, shim=False, env=env.env).status != 0
 
     env.follow(only(result, "cudnn-sublibs-mixed")["fixes"][0])
     assert_clean(env.doctor())
     assert run(command, shim=False, env=env.env).out.startswith(cudnn_of(result, "PyTorch"))
+
+
+@pytest.mark.parametrize(("other", "code"), [("9.1.0", "cudnn-too-old"), ("9.19.0", "cudnn-cuda-mismatch")])
+def test_the_path_swaps_all_parts_under_pytorchs_own_main_file(env, wheels, release, other, code):
+    adopt(env, wheels, "torch/version.py", "torch/lib", "torch-*", "nvidia")
+    env.env["LD_LIBRARY_PATH"] = release(other).folder
+    result = env.doctor()
+    assert list(faults(result)) == [code]
+    env.follow(faults(result)[code]["fixes"][0])
+    assert_clean(env.doctor())
 
 
 def test_pytorchs_own_code_is_held_against_the_gpu(env, wheels):

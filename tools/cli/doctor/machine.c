@@ -84,10 +84,8 @@ void cg_ask_versions(struct cg_consumer *consumer)
     struct versions told = {.facts = facts};
     cg_run_errand(
         &(struct cg_errand){ask_libraries, &told, sizeof told, LIBRARY_SECONDS, "cuDNN to load"});
-    /* A first part from another folder answers for itself, and not for this installation. */
-    bool stray = facts->part_count && facts->parts->beside_main &&
-                 !cg_same_folder(facts->parts->file.path, facts->cudnn.path);
-    if (told.cudnn && !stray && cg_major(told.cudnn) == facts->cudnn.major)
+    /* The first part answers, wherever the main file lies. */
+    if (told.cudnn && cg_major(told.cudnn) == facts->cudnn.major)
         facts->cudnn.version = consumer->cudnn.copies->file.version = told.cudnn;
     if (told.runtime)
         facts->runtime.version = consumer->runtime.copies->file.version = told.runtime;

@@ -91,7 +91,8 @@ static void add_library(struct cg_buffer *out, const struct cg_survey *survey,
         (cudnn ? "  cuDNN" : "  runtime") + (it->id == CG_FRAMEWORKS && !it->other_major ? 2 : 0);
     for (const struct cg_consumer *other = survey->consumers; other < it; other++) {
         if (other->id != CG_FRAMEWORKS &&
-            is_same(lookup, cudnn ? &other->cudnn : &other->runtime)) {
+            is_same(lookup, cudnn ? &other->cudnn : &other->runtime) &&
+            (!cudnn || other->facts.cudnn.version == it->facts.cudnn.version)) {
             add_row(out, label, "the same as for %s", other->facts.install.framework);
             return;
         }
@@ -107,6 +108,9 @@ static void add_library(struct cg_buffer *out, const struct cg_survey *survey,
                 : cg_is_searched(copy)  ? "    shadows"
                                         : "    unused",
                 "%s  %s (%s)", version_of(&copy->file, cudnn).text, copy->file.path, copy->why);
+        if (i == 0 && cudnn && cg_takes_stray_parts(&it->facts))
+            add_row(out, "    parts", "from %.*s", cg_folder_length(it->facts.parts->file.path),
+                    it->facts.parts->file.path);
     }
 }
 
