@@ -12,6 +12,7 @@
 #include "intercept/inquiry.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"
+#include "intercept/signals.h"
 #include "loader/dl.h"
 #include "report/log.h"
 #include "support/version.h"
@@ -267,6 +268,8 @@ static void end_by_exit(int status, void *unused)
 
 void cg_exit_now(int status)
 {
+    if (cg_is_own_process())
+        cg_log_settle();
     ((void (*)(int))cg_dl_real(CG_EXIT))(status);
     __builtin_unreachable();
 }
@@ -297,6 +300,7 @@ __attribute__((constructor)) static void on_load(int count, char **arguments)
     int saved_errno = errno;
     start_time = cg_now();
     cg_log_note_stderr();
+    cg_log_allow_batches(cg_signals_come_first);
     /* Found now: a forked child that looks later can hang on a lock of the loader. */
     cg_dl_real(CG_DLERROR);
     cg_dl_real(CG_EXIT);

@@ -70,6 +70,7 @@ static bool is_null_call(const ucontext_t *context)
 static void handle(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
+    cg_log_settle();
     const struct sigaction *previous = NULL;
     EACH_HOOK (hook)
         previous = !previous || hook->signal == signal ? &hook->previous : previous;
@@ -156,6 +157,13 @@ void cg_signals_keep(void)
         hook->kept = true;
     }
     cg_unlock(&lock);
+}
+
+bool cg_signals_come_first(void)
+{
+    struct sigaction now;
+    cg_signals_keep();
+    return sigaction(SIGABRT, NULL, &now) == 0 && now.sa_sigaction == handle;
 }
 
 void cg_signals_after_fork(void)

@@ -2,11 +2,16 @@
  * the signal on to what was there, so the process ends just as it would have. */
 #pragma once
 
+#include <stdbool.h>
+
 /* For the length of one call; they nest, and each borrow needs a return. */
 void cg_signals_borrow(void);
 void cg_signals_return(void);
 
 /* For good. */
 void cg_signals_keep(void);
+
+/* Keeps them, and says whether an abort reaches us before any handler that may not pass it on. */
+bool cg_signals_come_first(void);
 
 void cg_signals_after_fork(void);

@@ -72,6 +72,12 @@ def test_no_line_of_a_burst_is_lost(client, log, scenario, status):
     assert batches(log.read_text()) == [up_to(BURST)]
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/self/io"), reason="this kernel counts no writes")
+def test_the_lines_of_a_burst_share_their_writes(client, log):
+    writes = int(logged(client, log, "writes", calls=5 * BURST).out.split()[0])
+    assert writes < BURST
+
+
 def test_no_line_outside_a_burst_is_lost_to_sigkill(client, log):
     assert logged(client, log, "kill", calls=900).status == -signal.SIGKILL
     assert batches(log.read_text()) == [up_to(900)]

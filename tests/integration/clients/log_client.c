@@ -88,6 +88,14 @@ static void die_unseen(int number)
     raise(number);
 }
 
+static void print_writes(void)
+{
+    char line[64];
+    for (FILE *file = fopen("/proc/self/io", "r"); file && fgets(line, sizeof line, file);)
+        if (strncmp(line, "syscw: ", 7) == 0)
+            fputs(line + 7, stdout);
+}
+
 static void end(void)
 {
     if (is("abort") || is("handler-before") || is("handler-after"))
@@ -108,6 +116,8 @@ static void end(void)
         pause();
     if (is("failure"))
         cudnnSetTensor4dDescriptor(NULL, CUDNN_TENSOR_NCHW, CUDNN_DATA_FLOAT, 0, 1, 1, 1);
+    if (is("writes"))
+        print_writes();
 }
 
 int main(int count, char **arguments)
