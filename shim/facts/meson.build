@@ -22,5 +22,4 @@ facts_sources = files(
   'toolkit.c',
   'unwind.c',
   'work.c',
-  '../report/schema_build.c',
 )

@@ -9,6 +9,7 @@ report_sources = files(
   'origin.c',
   'save.c',
   'schema.c',
+  'schema_build.c',
   'stamp.c',
   'values.c',
 )
