@@ -8,9 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from stacks import STACKS, Stack
+from stacks import STACKS
 
-CUOBJDUMP = Stack("cuobjdump", ("nvidia-cuda-cuobjdump==13.4.92",))
 ROUNDS = 3
 
 
@@ -26,7 +25,7 @@ def print_row(name: str, theirs: float, ours: float) -> None:
 
 def main(build: Path) -> None:
     command = build.resolve() / "cudnnguard"
-    cuobjdump = next(CUOBJDUMP.install().root.glob("**/bin/cuobjdump"))
+    cuobjdump = next(STACKS["cuobjdump"].install().root.glob("**/bin/cuobjdump"))
     folder = STACKS["cudnn9"].install().library("libcudnn.so.9").parent
     listing = json.loads(subprocess.check_output([command, "inspect", "--json", folder]))
 

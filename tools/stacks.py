@@ -132,6 +132,8 @@ STACKS = {
                 "nvidia-cuda-profiler-api-cu12==12.9.79",
             ),
         ),
+        Stack("cuobjdump", ("nvidia-cuda-cuobjdump==13.4.92",)),
+        Stack("cuobjdump12", ("cuda-cuobjdump=12.9.82",), "12.9"),
         Stack("driver575", ("cuda-compat-impl=575.57.08",), "12.9"),
         Stack("stub", ("cuda-driver-dev_linux-64=13.0.96",), "13.0"),
         # The oldest glibc that the wheel runs on.

@@ -30,19 +30,22 @@ static bool check_trial(const struct cg_facts *facts, struct cg_finding *finding
         cg_say(&finding->evidence, "%s", facts->trial.detail);
         cg_say(&finding->fixes, "probe again with another release of cuDNN, and on another GPU");
         return cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN,
-                           "cuDNN fails to run a small %s, and no rule says why", facts->trial.operation);
+                           "cuDNN fails to run a small %s, and no rule says why",
+                           facts->trial.operation);
     }
     if (facts->trial.outcome != CG_TRIAL_DIFFERS)
         return false;
     bool ours = facts->trial.cudnn_matches_cpu;
     cg_conclude(finding, CG_RESULTS_DIFFER, CG_PROVEN, "%s wrong results for a small %s",
-                ours ? "cudnnguard's fallback kernels give" : "cuDNN gives", facts->trial.operation);
+                ours ? "cudnnguard's fallback kernels give" : "cuDNN gives",
+                facts->trial.operation);
     cg_say(&finding->evidence, "%s", facts->trial.detail);
     cg_say(&finding->evidence, "the device is GPU 0 (%s)", CG_GPU_TITLE(facts));
     cg_say_file(finding, &facts->cudnn);
     if (ours) {
         cg_say(&finding->ruled_out, "cuDNN: its results match the CPU's");
-        cg_say(&finding->fixes, "leave CUDNNGUARD_FALLBACK off here, and report this to cudnnguard");
+        cg_say(&finding->fixes,
+               "leave CUDNNGUARD_FALLBACK off here, and report this to cudnnguard");
         return true;
     }
     cg_say(&finding->fixes, "probe again with another release of cuDNN, and on another GPU");

@@ -164,7 +164,8 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding,
                    it->cuda ? "both PyTorch and " : "",
                    *facts->toolkit.arch_list ? "targets" : "GPU");
         else
-            cg_say(&finding->evidence, "CUDA %s suits PyTorch; the GPU was not seen, and may need a later one",
+            cg_say(&finding->evidence,
+                   "CUDA %s suits PyTorch; the GPU was not seen, and may need a later one",
                    CG_CUDA_TEXT(best));
         fix_by_toolkit(facts, finding, it, best,
                        suits_framework(facts, it, best) ? "" : " DS_SKIP_CUDA_CHECK=1");

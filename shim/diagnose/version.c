@@ -15,8 +15,10 @@ static void fix_by_newer(const struct cg_facts *facts, struct cg_finding *findin
             (loaded == &facts->cudnn && cg_ignores_path(facts) && !itself))
             continue;
         if (itself)
-            cg_say(&finding->evidence, "that folder holds %s, but the parts come from one that is "
-                   "earlier on the loader's path", CG_TITLE(it));
+            cg_say(&finding->evidence,
+                   "that folder holds %s, but the parts come from one that is "
+                   "earlier on the loader's path",
+                   CG_TITLE(it));
         /* A program that loads another major does so by the unversioned name. */
         if (it->major == loaded->major)
             cg_fix_by_path(finding, "use the newer copy", it->path);

@@ -9,9 +9,18 @@ from pathlib import Path
 
 from harness import COMMAND, SIM, pasted, run
 
+NO_KERNEL = "RuntimeError: (NotFound) The kernel `memory_efficient_attention` is not registered.\n"
+OTHER_CUDA = (
+    "deepspeed.ops.op_builder.builder.CUDAMismatchException: >- DeepSpeed Op "
+    "Builder: Installed CUDA "
+    "version 12.5 does not match the version torch was compiled with 11.7, unable to compile\n"
+)
 NVCC = '#!/bin/sh\necho "Cuda compilation tools, release {0}, V{0}.64"\n'
 # The shape of the table in DeepSpeed's op_builder/builder.py.
-DEEPSPEED = 'import os\ncuda_minor_mismatch_ok = {\n    11: ["11.0", "11.7", "11.8"],\n    12: ["12.0", "12.1"],\n}\n'
+DEEPSPEED = (
+    'import os\ncuda_minor_mismatch_ok = {\n    11: ["11.0", "11.7", '
+    '"11.8"],\n    12: ["12.0", "12.1"],\n}\n'
+)
 
 
 class Environment:
@@ -33,7 +42,11 @@ class Environment:
         return path
 
     def package(self, name, version, files, requires=()):
-        lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {it}" for it in requires)]
+        lines = [
+            f"Name: {name}",
+            f"Version: {version}",
+            *(f"Requires-Dist: {it}" for it in requires),
+        ]
         self.write(f"{name}-{version}.dist-info/METADATA", "\n".join(lines) + "\n")
         self.write(f"{name}-{version}.dist-info/INSTALLER", "pip\n")
         for path, text in files.items():
@@ -41,11 +54,17 @@ class Environment:
             self.write(path, text)
 
     def torch(self, version="2.0.1+cu117", cuda="11.7", requires=()):
-        text = f"__all__ = ['cuda', 'hip']\n__version__ = '{version}'\ncuda: Optional[str] = {cuda!r}\n"
+        text = (
+            f"__all__ = ['cuda', 'hip']\n__version__ = '{version}'\ncuda: "
+            f"Optional[str] = {cuda!r}\n"
+        )
         self.package("torch", version, {"torch/version.py": text}, requires)
 
     def paddle(self, version="2.5.2.post102", cuda="10.2", cudnn="7.6.5"):
-        text = f"full_version  = '{version[:5]}'\ncuda_version  = '{cuda}'\ncudnn_version = '{cudnn}'\n"
+        text = (
+            f"full_version  = '{version[:5]}'\ncuda_version "
+            f" = '{cuda}'\ncudnn_version = '{cudnn}'\n"
+        )
         self.package("paddlepaddle_gpu", version, {"paddle/version/__init__.py": text})
 
     def deepspeed(self):
@@ -59,7 +78,9 @@ class Environment:
         return nvcc.parents[1]
 
     def doctor(self, *flags, gpu="", env=None, **more):
-        return doctor("--python", self.python, *flags, gpu=gpu, env={**self.env, **(env or {})}, **more)
+        return doctor(
+            "--python", self.python, *flags, gpu=gpu, env={**self.env, **(env or {})}, **more
+        )
 
     def follow(self, fix):
         """Runs a fix's command in a shell, and keeps what it exports."""
@@ -67,7 +88,9 @@ class Environment:
         done = run(["bash", "-c", f"{{ {pasted(fix)}; }} >&2 && {dump}"], shim=False, env=self.env)
         assert done.status == 0, done.err
         variables = json.loads(done.out)
-        self.env.update({it: variables[it] for it in variables if it.startswith(("LD_L", "CUDA_", "TORCH_"))})
+        self.env.update(
+            {it: variables[it] for it in variables if it.startswith(("LD_L", "CUDA_", "TORCH_"))}
+        )
 
 
 def on_gpu(gpu):

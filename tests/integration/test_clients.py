@@ -178,7 +178,7 @@ def test_jax_fills_its_own_pool(wheels):
 
 def test_a_driver_too_old_for_a_static_runtime(wheels):
     finding = failure(wheels.client("ctranslate2", sim="--driver 11.4"), "driver-too-old")
-    assert "built into CTranslate2" in finding["summary"]
+    assert "CTranslate2 needs a driver for CUDA 12" in finding["summary"]
 
 
 def test_paddle_exits_for_lack_of_a_driver(wheels, stub):

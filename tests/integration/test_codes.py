@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from environments import NO_KERNEL, OTHER_CUDA, doctor
 from harness import ROOT, simulated, words_of
 
 CODES = re.findall(r'X\(CG_\w+, "([a-z-]+)"\)', (ROOT / "shim/diagnose/finding.h").read_text())
@@ -178,6 +179,24 @@ CASES = [
         {"code": "must(convolve(y=(2, 6, 5, 6)))"},
         {"code": CONVOLVE},
     ),
+    (
+        "toolkit-mismatch",
+        "nvcc 12.5 cannot compile",
+        {"code": f"raise RuntimeError({OTHER_CUDA!r})"},
+        {"code": f"print({OTHER_CUDA!r})"},
+    ),
+    (
+        "framework-build",
+        "lacks the kernel memory_efficient_attention",
+        {"code": f"raise RuntimeError({NO_KERNEL!r})"},
+        {"code": f"print({NO_KERNEL!r})"},
+    ),
+    (
+        "results-differ",
+        "cuDNN gives wrong results",
+        {"probe": "--wrong cudnnConvolutionForward"},
+        {"probe": ""},
+    ),
     ("no-cuda-failure", "not watched: ", {"code": SEARCH + "; None.module"}, {"code": SEARCH}),
     (
         "unexplained",
@@ -190,7 +209,10 @@ CASES = [
 
 @pytest.fixture
 def attempt(job, nvcc, release, tmp_path_factory, no_driver):
-    def run(kernel=None, grid="1,1,1", first_part=None, **case):
+    def run(kernel=None, grid="1,1,1", first_part=None, probe=None, **case):
+        if probe is not None:
+            folders = ":".join(str(release(it).folder) for it in ("9.19.0", "13.0"))
+            return doctor("--probe", gpu=probe, env={"LD_LIBRARY_PATH": folders})
         if kernel:
             program = nvcc("launches.cu", kernel, ["12.9"])
             return simulated([program, f"grid={grid}", "first"], case.get("options", ""))

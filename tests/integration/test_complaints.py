@@ -3,9 +3,8 @@
 import sys
 
 import pytest
-from environments import Environment, on_gpu
+from environments import NO_KERNEL, OTHER_CUDA, Environment, on_gpu
 from harness import run, simulated, words_of
-from test_doctor_logs import NO_KERNEL, OTHER_CUDA
 
 
 @pytest.fixture
@@ -16,7 +15,9 @@ def env(tmp_path):
 def raising(env, text, before="", flags=(), gpu="", **more):
     script = env.home / "train.py"
     script.write_text(f"{before}\nraise RuntimeError({text!r})\n")
-    return simulated([env.python, *flags, script], gpu, env={**env.env, **more.pop("variables", {})}, **more)
+    return simulated(
+        [env.python, *flags, script], gpu, env={**env.env, **more.pop("variables", {})}, **more
+    )
 
 
 def test_the_missing_kernel(env):
@@ -51,7 +52,10 @@ def test_a_failed_build_is_held_against_the_gpu(env, runtime13):
     start = f"import ctypes; ctypes.CDLL({str(runtime13.path)!r}).cudaFree(None)"
     options = {"before": start, "variables": {"CUDA_HOME": env.toolkit("11.7")}}
     text = "Error building extension 'fused_adam'"
-    assert raising(env, text, gpu="--gpu sm_89", **options).error("toolkit-mismatch")["confidence"] == "likely"
+    assert (
+        raising(env, text, gpu="--gpu sm_89", **options).error("toolkit-mismatch")["confidence"]
+        == "likely"
+    )
     assert raising(env, text, gpu="--gpu sm_86", **options).codes == ["no-cuda-failure"]
 
 
@@ -68,7 +72,13 @@ def test_other_exceptions_of_a_program_with_no_cuda_get_nothing(env, text):
 
 @pytest.mark.parametrize(
     ("flags", "variables"),
-    [(["-X", "dev"], {}), (["-IXdev"], {}), ([], {"PYTHONMALLOC": "debug"}), ([], {"PYTHONDEVMODE": 1}), (["-X", "tracemalloc"], {})],
+    [
+        (["-X", "dev"], {}),
+        (["-IXdev"], {}),
+        ([], {"PYTHONMALLOC": "debug"}),
+        ([], {"PYTHONDEVMODE": 1}),
+        (["-X", "tracemalloc"], {}),
+    ],
 )
 def test_a_python_that_changes_its_allocator_is_unharmed(flags, variables):
     command = [sys.executable, *flags, "-c", "print(id(1) > 0); 1 / 0"]
@@ -81,4 +91,7 @@ def test_real_pytorch_refuses_a_real_nvcc(env, stack):
     # The development mode takes no audit hook, so this is by the import alone.
     command = [*on_gpu(""), stack("torch").root / "bin/python", "-Xdev", "-c", code]
     finding = run(command, env={**env.env, "CUDA_HOME": home}).error("toolkit-mismatch")
-    assert finding["summary"] == "nvcc 13.0 cannot compile extensions for PyTorch, which was built with CUDA 12.9"
+    assert (
+        finding["summary"]
+        == "nvcc 13.0 cannot compile extensions for PyTorch, which was built with CUDA 12.9"
+    )

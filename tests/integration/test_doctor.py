@@ -33,7 +33,13 @@ def test_a_sound_stack_is_clean_and_fits_one_screen(env, cudnn9, runtime13):
     variables = {**env.env, **path_of(cudnn9, runtime13), "PATH": f"{env.root}/bin:/usr/bin:/bin"}
     result = run([*on_gpu("--gpus 2"), COMMAND, "doctor"], shim=False, env=variables)
     assert (result.status, result.err) == (0, "")
-    for words in ("2 x NVIDIA", "sm_86", f"9.19.0  {cudnn9.path} (LD_LIBRARY_PATH)", "13.0  ", str(env.python)):
+    for words in (
+        "2 x NVIDIA",
+        "sm_86",
+        f"9.19.0  {cudnn9.path} (LD_LIBRARY_PATH)",
+        "13.0  ",
+        str(env.python),
+    ):
         assert words in result.out
     assert result.out.endswith("no fault found\n")
     assert result.out.count("\n") < 24
@@ -102,7 +108,10 @@ def test_a_slow_driver_is_waited_for_aloud(env, odd_driver):
 
 def test_a_driver_that_hangs_is_given_up(env, odd_driver):
     result = env.doctor(gpu=None, env={**odd_driver, "SLEEP": 3000})
-    assert (result.status, result.survey["could_not_check"]) == (2, "the driver gave no answer in 30 s")
+    assert (result.status, result.survey["could_not_check"]) == (
+        2,
+        "the driver gave no answer in 30 s",
+    )
 
 
 def test_a_newer_runtime_of_the_drivers_major_is_no_fault(env, release):
@@ -146,7 +155,9 @@ def test_a_wheel_beside_the_framework_wins_and_is_held_to_its_pin(env, release):
     links(env.site / "nvidia/cudnn/lib", release("9.1.0"))
     env.env["CUDA_HOME"] = env.toolkit("12.8")
     finding = only(env.doctor(), "cudnn-too-old")
-    assert finding["fixes"][0].endswith("--force-reinstall --no-deps 'nvidia-cudnn-cu12==9.10.2.21'")
+    assert finding["fixes"][0].endswith(
+        "--force-reinstall --no-deps 'nvidia-cudnn-cu12==9.10.2.21'"
+    )
 
 
 def test_paddle_gets_the_unversioned_name_of_its_major(env, release):
@@ -158,15 +169,30 @@ def test_paddle_gets_the_unversioned_name_of_its_major(env, release):
     assert "nvidia-cudnn-cu11==8" in finding["fixes"][0]
 
 
-TENSORFLOW = "build_info = collections.OrderedDict([('cuda_version', '{}'), ('cudnn_version', '{}'), ('is_cuda_build', {})])"
+TENSORFLOW = (
+    "build_info = collections.OrderedDict([('cuda_version', '{}'), "
+    "('cudnn_version', '{}'), ('is_cuda_build', {})])"
+)
 TF_FILE = "tensorflow/python/platform/build_info.py"
 ORT_FILE = "onnxruntime/capi/build_and_package_info.py"
 BUILDS = [
     ("tensorflow", "2.15.0", {TF_FILE: TENSORFLOW.format("12.2", "8", True)}, "12.2.0", "8.0.0"),
     ("tensorflow_cpu", "2.15.0", {TF_FILE: TENSORFLOW.format("", "", False)}, None, None),
-    ("paddlepaddle_gpu", "1.8.5.post107", {"paddle/version.py": "full_version = '1.8.5'"}, "10.0.0", "7.6.0"),
+    (
+        "paddlepaddle_gpu",
+        "1.8.5.post107",
+        {"paddle/version.py": "full_version = '1.8.5'"},
+        "10.0.0",
+        "7.6.0",
+    ),
     ("paddlepaddle", "3.0.0", {"paddle/version/__init__.py": "cuda_version = 'False'"}, None, None),
-    ("ctranslate2", "4.4.0", {"ctranslate2/version.py": '__version__ = "4.4.0"'}, "12.0.0", "8.0.0"),
+    (
+        "ctranslate2",
+        "4.4.0",
+        {"ctranslate2/version.py": '__version__ = "4.4.0"'},
+        "12.0.0",
+        "8.0.0",
+    ),
     ("ctranslate2", "4.6.3", {"ctranslate2/version.py": '__version__ = "4.6.3"'}, "12.0.0", None),
     ("onnxruntime", "1.23.2", {ORT_FILE: "package_name = 'onnxruntime'"}, None, None),
     ("jax", "0.6.2", {"jax/version.py": '_version = "0.6.2"'}, None, None),
@@ -179,7 +205,11 @@ def test_builds_are_read_without_importing(env, name, version, files, cuda, cudn
     env.package(name, version, files)
     result = env.doctor(gpu="--gpu sm_75")
     program = result.survey["programs"][0]
-    assert (program["version"], program["build"].get("cuda"), program["build"].get("cudnn")) == (version, cuda, cudnn)
+    assert (program["version"], program["build"].get("cuda"), program["build"].get("cudnn")) == (
+        version,
+        cuda,
+        cudnn,
+    )
     assert ("framework-build" in faults(result)) == (cuda is None)
 
 
@@ -268,7 +298,9 @@ class TestToolkit:
 
 
 def test_a_hostile_folder_name_is_escaped_everywhere(env, release):
-    folder = links(env.home / "a'$(touch pwned)\x1b[31m \"", release("8.9.7"), leave_out="adv_train")
+    folder = links(
+        env.home / "a'$(touch pwned)\x1b[31m \"", release("8.9.7"), leave_out="adv_train"
+    )
     variables = {**env.env, "LD_LIBRARY_PATH": folder}
     assert str(folder) in words_of(faults(env.doctor(env=variables))["library-missing"])
     text = run([*on_gpu(""), COMMAND, "doctor"], shim=False, env=variables).out

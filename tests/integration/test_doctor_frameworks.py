@@ -65,7 +65,9 @@ def test_condas_pytorch_keeps_its_cudnn_but_not_all_its_parts(stack, release, en
     assert run(command, shim=False, env=env.env).out.startswith(cudnn_of(result, "PyTorch"))
 
 
-@pytest.mark.parametrize(("other", "code"), [("9.1.0", "cudnn-too-old"), ("9.19.0", "cudnn-cuda-mismatch")])
+@pytest.mark.parametrize(
+    ("other", "code"), [("9.1.0", "cudnn-too-old"), ("9.19.0", "cudnn-cuda-mismatch")]
+)
 def test_the_path_swaps_all_parts_under_pytorchs_own_main_file(env, wheels, release, other, code):
     adopt(env, wheels, "torch/version.py", "torch/lib", "torch-*", "nvidia")
     env.env["LD_LIBRARY_PATH"] = release(other).folder
@@ -110,5 +112,8 @@ def test_paddle_gets_cudnn_8_with_no_root(env, stack, wheels):
     assert finding["code"] in ("cudnn-wrong-major", "library-missing")
     env.follow(finding["fixes"][0])
     assert_clean(env.doctor())
-    code = f"import sys; sys.path.append({str(wheels)!r}); import paddle; print(paddle.device.get_cudnn_version())"
+    code = (
+        f"import sys; sys.path.append({str(wheels)!r}); import paddle; "
+        f"print(paddle.device.get_cudnn_version())"
+    )
     assert run([*on_gpu(None), env.python, "-c", code], shim=False, env=env.env).out == "8906\n"

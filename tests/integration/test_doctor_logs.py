@@ -4,14 +4,11 @@ import gzip
 import subprocess
 
 import pytest
-from environments import Environment, faults, only
+from environments import NO_KERNEL, OTHER_CUDA, Environment, faults, only
 from harness import COMMAND, environment, run, words_of
 
-TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    step()\n'
-NO_KERNEL = "RuntimeError: (NotFound) The kernel `memory_efficient_attention` is not registered.\n"
-OTHER_CUDA = (
-    "deepspeed.ops.op_builder.builder.CUDAMismatchException: >- DeepSpeed Op Builder: Installed CUDA "
-    "version 12.5 does not match the version torch was compiled with 11.7, unable to compile\n"
+TRACEBACK = (
+    'Traceback (most recent call last):\n  File "train.py", line 9, in <module>\n    step()\n'
 )
 EXECUTION = "OSError: (External) CUDNN error(8), CUDNN_STATUS_EXECUTION_FAILED.\n"
 BAD_PARAM = "OSError: (External) CUDNN error(3), CUDNN_STATUS_BAD_PARAM.\n"
@@ -69,7 +66,8 @@ SAVED = {
 }
 MESSAGES = {
     "framework-build": NO_KERNEL,
-    "toolkit-mismatch": "RuntimeError: \nThe detected CUDA version (12.5) mismatches the version that "
+    "toolkit-mismatch": "RuntimeError: \nThe detected CUDA version (12.5) mismatches the version "
+    "that "
     "was used to compile\nPyTorch (11.7). Please make sure to use the same CUDA versions.\n",
     "earlier-kernel-fault": ASSERT + EXECUTION,
     "no-cuda-failure": PYTHON_BUG + LAUNCHER,
@@ -87,7 +85,12 @@ def test_logs_as_people_save_them(env, form):
 
 def test_the_missing_kernel(env, release):
     env.paddle()
-    result = read(env, TRACEBACK + NO_KERNEL, gpu="--gpu sm_70", env={"FLAGS_cudnn_dir": release("7.6.5").folder})
+    result = read(
+        env,
+        TRACEBACK + NO_KERNEL,
+        gpu="--gpu sm_70",
+        env={"FLAGS_cudnn_dir": release("7.6.5").folder},
+    )
     finding = only(result, "framework-build")
     assert "2.5.2.post117" in finding["fixes"][0]
     assert "cuDNN 8" in finding["fixes"][0]
@@ -96,7 +99,10 @@ def test_the_missing_kernel(env, release):
 
 def test_the_next_build_lacks_its_cudnn(env, release):
     env.paddle("2.5.2.post117", "11.7", "8.4.1")
-    text = "RuntimeError: (PreconditionNotMet) The third-party dynamic library (libcudnn.so) that Paddle depends on is not configured correctly.\n"
+    text = (
+        "RuntimeError: (PreconditionNotMet) The third-party dynamic library "
+        "(libcudnn.so) that Paddle depends on is not configured correctly.\n"
+    )
     result = read(env, text, env={"LD_LIBRARY_PATH": release("7.6.5").folder})
     assert "no root" in only(result, "cudnn-wrong-major")["fixes"][0]
 
@@ -111,7 +117,9 @@ def test_the_next_build_lacks_its_cudnn(env, release):
 )
 def test_the_wrong_compiler(env, nvcc, text, gpu, suits):
     env.torch()
-    finding = only(read(env, text, gpu=gpu, env={"CUDA_HOME": env.toolkit(nvcc)}), "toolkit-mismatch")
+    finding = only(
+        read(env, text, gpu=gpu, env={"CUDA_HOME": env.toolkit(nvcc)}), "toolkit-mismatch"
+    )
     assert f"CUDA {suits} suits" in words_of(finding)
 
 
@@ -125,21 +133,31 @@ def test_the_rtx_3090(env, release):
     old = {"LD_LIBRARY_PATH": release("7.6.5").folder}
     only(read(env, EXECUTION, env=old), "arch-too-new")
     result = read(env, ASSERT + EXECUTION, env=old)
-    assert "reinstalling cuDNN will not help" in only(result, "earlier-kernel-fault")["ruled_out"][0]
+    assert (
+        "reinstalling cuDNN will not help" in only(result, "earlier-kernel-fault")["ruled_out"][0]
+    )
     result = read(env, BAD_PARAM, env=old)
     only(result, "unexplained")
     assert "arch-too-new" in result.codes
 
 
 def test_the_logs_own_gpu_counts_where_there_is_none(env, release, no_driver):
-    banner = "W0615 gpu_context.cc:278] Please NOTE: device: 0, GPU Compute Capability: 8.6, Driver API\n"
-    result = read(env, banner + EXECUTION, gpu=None, env={"LD_LIBRARY_PATH": release("7.6.5").folder})
+    banner = (
+        "W0615 gpu_context.cc:278] Please NOTE: device: 0, GPU Compute "
+        "Capability: 8.6, Driver API\n"
+    )
+    result = read(
+        env, banner + EXECUTION, gpu=None, env={"LD_LIBRARY_PATH": release("7.6.5").folder}
+    )
     only(result, "arch-too-new")
 
 
 @pytest.mark.parametrize(("version", "code"), [("7.3", "cudnn-too-old"), ("7.6", "unexplained")])
 def test_the_batch_norm(env, version, code):
-    text = f"W0101 device_context.cc:260] device: 0, cuDNN Version: {version}.\n{BAD_PARAM}  [operator < batch_norm > error]\n"
+    text = (
+        f"W0101 device_context.cc:260] device: 0, cuDNN Version: "
+        f"{version}.\n{BAD_PARAM}  [operator < batch_norm > error]\n"
+    )
     only(read(env, text), code)
 
 
@@ -152,13 +170,32 @@ def test_the_batch_norm(env, version, code):
         ("RuntimeError: CUDA error: invalid device ordinal", "invalid-device"),
         ("AssertionError: Torch not compiled with CUDA enabled", "framework-build"),
         ("RuntimeError: nms_impl: implementation for device cuda:0 not found.", "framework-build"),
-        ("ImportError: libcudnn.so.6: cannot open shared object file: No such file", "cudnn-wrong-major"),
-        ("RuntimeError: Library libcublas.so.11 is not found or cannot be loaded", "library-missing"),
+        (
+            "ImportError: libcudnn.so.6: cannot open shared object file: No such file",
+            "cudnn-wrong-major",
+        ),
+        (
+            "RuntimeError: Library libcublas.so.11 is not found or cannot be loaded",
+            "library-missing",
+        ),
         ("Unable to load any of {libcudnn_ops.so.9.1.0, libcudnn_ops.so.9}", "library-missing"),
-        ("E cuda_dnn.cc:359] Loaded runtime CuDNN library: 8.0.5 but source was compiled with: 8.1.0.\nUnknownError: DNN library is not found.", "cudnn-too-old"),
-        ("[E ProcessGroupNCCL.cpp:828] [Rank 1] Watchdog caught collective operation timeout", "hang"),
-        ("RuntimeError: cuDNN error: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", "cudnn-sublibs-mixed"),
-        ("RuntimeError: CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling `cublasGemmEx`", "unexplained"),
+        (
+            "E cuda_dnn.cc:359] Loaded runtime CuDNN library: 8.0.5 but source was "
+            "compiled with: 8.1.0.\nUnknownError: DNN library is not found.",
+            "cudnn-too-old",
+        ),
+        (
+            "[E ProcessGroupNCCL.cpp:828] [Rank 1] Watchdog caught collective operation timeout",
+            "hang",
+        ),
+        (
+            "RuntimeError: cuDNN error: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH",
+            "cudnn-sublibs-mixed",
+        ),
+        (
+            "RuntimeError: CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling `cublasGemmEx`",
+            "unexplained",
+        ),
     ],
 )
 def test_messages(env, cudnn9, runtime13, text, code):
@@ -168,13 +205,21 @@ def test_messages(env, cudnn9, runtime13, text, code):
 
 
 def test_a_message_about_the_driver_gets_the_machines_fault(env, no_driver):
-    only(read(env, "RuntimeError: Found no NVIDIA driver on your system.", gpu=None), "driver-missing")
+    only(
+        read(env, "RuntimeError: Found no NVIDIA driver on your system.", gpu=None),
+        "driver-missing",
+    )
 
 
 @pytest.mark.parametrize(
     "before",
-    ["", HARMLESS, "caught CUDA out of memory, halving the batch\n", "a.out: a.c:3: f: Assertion `x' failed.\n",
-     "W tensorflow/dso_loader.cc:64] dlerror: libcudnn.so.8: cannot open shared object file\n"],
+    [
+        "",
+        HARMLESS,
+        "caught CUDA out of memory, halving the batch\n",
+        "a.out: a.c:3: f: Assertion `x' failed.\n",
+        "W tensorflow/dso_loader.cc:64] dlerror: libcudnn.so.8: cannot open shared object file\n",
+    ],
 )
 def test_a_python_bug_is_not_blamed_on_cuda_even_on_a_broken_machine(env, before):
     result = read(env, before + TRACEBACK + PYTHON_BUG, gpu="--fail cuInit=UNKNOWN")
@@ -189,7 +234,7 @@ def test_a_healthy_log_leaves_the_environments_faults_standing(env):
 
 def test_quotes_are_escaped(env):
     text = 'RuntimeError: CUDA out of memory \x07\x1b]0;title\x9b "\\ \n'.encode() + b"\xff"
-    assert '\x07' in words_of(read(env, text).log[0])
+    assert "\x07" in words_of(read(env, text).log[0])
     shown = run([COMMAND, "doctor", "--log", env.home / "train.log"], shim=False).out
     assert not set(shown) & set("\x07\x1b\x9b")
     text = "ImportError: libcudnn.so.9.$(reboot): cannot open shared object file\n"

@@ -10,11 +10,8 @@ import subprocess
 from collections import Counter
 
 import pytest
-from bench_inspect import CUOBJDUMP
 from harness import CLIENTS, COMMAND, run
-from stacks import STACKS, Stack
 
-CUOBJDUMP12 = Stack("cuobjdump12", ("cuda-cuobjdump=12.9.82",), "12.9")
 PTX = "// A kernel.\n.version 7.0\n/* Old. */ .target sm_52\n.address_size 64\n.entry k(){ret;}\n"
 
 
@@ -62,7 +59,6 @@ def library(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tool(stack):
-    STACKS.update({it.name: it for it in (CUOBJDUMP, CUOBJDUMP12)})
     return lambda name, program: next(stack(name).root.glob(f"**/bin/{program}"))
 
 

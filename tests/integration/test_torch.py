@@ -63,9 +63,7 @@ def test_an_older_cudnn_than_the_build(interpreter, release):
     code = "import torch; torch.backends.cudnn.version()"
     env = {"LD_PRELOAD": ":".join(map(str, files))}
     finding = python(code, interpreter=[interpreter], env=env).finding("cudnn-too-old")
-    assert (
-        finding["summary"] == "PyTorch was built for cuDNN 9.10.2, but cuDNN 9.1.0 is loaded"
-    )
+    assert finding["summary"] == "PyTorch was built for cuDNN 9.10.2, but cuDNN 9.1.0 is loaded"
     assert str(interpreter.parents[1] / "lib") in finding["fixes"][0]
 
 

@@ -30,7 +30,7 @@ _cudnnguard_value() {
     'run --log-file' | 'doctor --log') _cudnnguard_find -f "$3" ;;
     'doctor --python') _cudnnguard_find -c "$3" ;;
     'run --help') return 1 ;;
-    'run --'?*) ;;
+    'run --'?* | 'report --run') ;;
     *) return 1 ;;
     esac
     ((${#values[@]} == 0)) || _cudnnguard_offer "$3" < <(printf '%s\n' "${values[@]}")
