@@ -7,6 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Callers repeat these searches for each symbol or each needed library, so they must be short. A
+ * linked file has a few dozen of each. */
+#define MOST_SEGMENTS 256
+#define MOST_SECTIONS 16384
+#define MOST_DYNAMIC_ENTRIES 4096
+
 static const void *bytes(const struct cg_elf *elf, uint64_t offset, uint64_t size)
 {
     return offset <= elf->size && size <= elf->size - offset ? elf->data + offset : NULL;
@@ -107,7 +113,7 @@ static const char *string_at(struct strings strings, uint64_t offset)
 static const section_header *section_of_type(const struct cg_elf *elf, unsigned type)
 {
     const section_header *it;
-    for (size_t i = 0; (it = section(elf, i)); i++)
+    for (size_t i = 0; i < MOST_SECTIONS && (it = section(elf, i)); i++)
         if (it->sh_type == type && table(elf, it->sh_offset, it->sh_size))
             return it;
     return NULL;
@@ -119,7 +125,8 @@ const char *cg_elf_dynamic_string(const struct cg_elf *elf, int tag, size_t inde
     if (!dynamic)
         return NULL;
     const Elf64_Dyn *entries = (const Elf64_Dyn *)(elf->data + dynamic->sh_offset);
-    for (size_t i = 0; i < dynamic->sh_size / sizeof *entries && entries[i].d_tag != DT_NULL; i++)
+    size_t count = dynamic->sh_size / sizeof *entries;
+    for (size_t i = 0; i < count && i < MOST_DYNAMIC_ENTRIES && entries[i].d_tag != DT_NULL; i++)
         if (entries[i].d_tag == tag && index-- == 0)
             return string_at(strings_in(elf, dynamic->sh_link), entries[i].d_un.d_val);
     return NULL;
@@ -128,12 +135,10 @@ const char *cg_elf_dynamic_string(const struct cg_elf *elf, int tag, size_t inde
 const char *cg_elf_interpreter(const struct cg_elf *elf)
 {
     const segment_header *it;
-    for (size_t i = 0; (it = segment(elf, i)); i++) {
-        const char *path = it->p_type == PT_INTERP ? bytes(elf, it->p_offset, it->p_filesz) : NULL;
-        if (path && memchr(path, '\0', it->p_filesz))
-            return path;
-    }
-    return NULL;
+    for (size_t i = 0; (it = segment(elf, i)) && it->p_type != PT_INTERP; i++)
+        continue;
+    const char *path = it ? bytes(elf, it->p_offset, it->p_filesz) : NULL;
+    return path && memchr(path, '\0', it->p_filesz) ? path : NULL;
 }
 
 static struct strings section_names(const struct cg_elf *elf)
@@ -181,7 +186,7 @@ const char *cg_elf_section(const struct cg_elf *elf, const char *name, size_t *s
 const void *cg_elf_symbol_data(const struct cg_elf *elf, const Elf64_Sym *symbol, size_t size)
 {
     const segment_header *it;
-    for (size_t i = 0; (it = segment(elf, i)); i++)
+    for (size_t i = 0; i < MOST_SEGMENTS && (it = segment(elf, i)); i++)
         if (it->p_type == PT_LOAD && symbol->st_value - it->p_vaddr < it->p_filesz)
             return bytes(elf, it->p_offset + (symbol->st_value - it->p_vaddr), size);
     return NULL;

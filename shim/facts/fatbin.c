@@ -71,6 +71,8 @@ static enum cg_container read_entries(struct cg_buffer *targets, const char *dat
         /* Other kinds, such as code for link-time optimisation, cannot be launched. */
         if (entry.kind == PTX || entry.kind == MACHINE_CODE)
             add_target(targets, &entry);
+        if (targets->cut)
+            return CG_DAMAGED_CONTAINER;
         if (entry.kind == MACHINE_CODE) {
             has_machine_code = true;
             empty = empty && defines_nothing(&entry, data);
@@ -78,8 +80,6 @@ static enum cg_container read_entries(struct cg_buffer *targets, const char *dat
         data += entry.header_size + entry.size;
         size -= entry.header_size + entry.size;
     }
-    if (targets->cut)
-        return CG_DAMAGED_CONTAINER;
     return has_machine_code && empty ? CG_EMPTY_CONTAINER : CG_CONTAINER;
 }
 

@@ -181,7 +181,7 @@ static const char *describe_foreign(const char *data, size_t size)
     return NULL;
 }
 
-static void read_content(struct cg_listing *listing, const char *data, size_t size)
+void cg_list_content(struct cg_listing *listing, const char *data, size_t size)
 {
     if (starts(data, size, ELFMAG)) {
         read_elf(listing, (struct cg_elf){data, size}, "it");
@@ -221,7 +221,7 @@ void cg_list_file(struct cg_listing *listing)
     } else {
         /* Only headers are read. Reading ahead would fetch gigabytes of the code between them. */
         madvise(data, size, MADV_RANDOM);
-        read_content(listing, data, size);
+        cg_list_content(listing, data, size);
         munmap(data, size);
     }
     if (file >= 0)

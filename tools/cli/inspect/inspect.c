@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fts.h>
+#include <search.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -72,17 +73,27 @@ static void show_problem(struct inspection *inspection, const char *path, const 
     show(inspection, &listing);
 }
 
-/* A library often has three names. `seen` is an array of what identifies a file. */
-static bool is_new(struct cg_buffer *seen, const struct stat *status)
+struct identity {
+    uint64_t device, inode;
+};
+
+static int compare_identities(const void *a, const void *b)
 {
-    uint64_t identity[] = {status->st_dev, status->st_ino};
-    for (size_t at = 0; at < seen->length; at += sizeof identity)
-        if (memcmp(seen->data + at, identity, sizeof identity) == 0)
-            return false;
-    void *room = cg_buffer_extend(seen, sizeof identity);
-    if (room)
-        memcpy(room, identity, sizeof identity);
-    return true;
+    return memcmp(a, b, sizeof(struct identity));
+}
+
+/* A library often has three names. `seen` is a tree, as a cache of kernels has very many files. */
+static bool is_new(void **seen, const struct stat *status)
+{
+    struct identity *identity = malloc(sizeof *identity);
+    if (!identity)
+        return true;
+    *identity = (struct identity){status->st_dev, status->st_ino};
+    struct identity **kept = tsearch(identity, seen, compare_identities);
+    if (kept && *kept == identity)
+        return true;
+    free(identity);
+    return !kept;
 }
 
 /* Files come before links, so that a library is listed under its own name. */
@@ -95,8 +106,7 @@ static int compare_entries(const FTSENT **a, const FTSENT **b)
 /* Shows what holds GPU code or should, and passes over the rest. */
 static void search_folder(struct inspection *inspection, char *folder)
 {
-    char storage[1024];
-    struct cg_buffer seen = CG_GROWING(storage);
+    void *seen = NULL;
     int shown_before = inspection->shown;
     FTS *walk = fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
                          compare_entries);
@@ -116,7 +126,7 @@ static void search_folder(struct inspection *inspection, char *folder)
         }
     }
     fts_close(walk);
-    cg_buffer_free(&seen);
+    tdestroy(seen, free);
     if (inspection->shown == shown_before)
         show_problem(inspection, folder, "it is a directory, and no file in it holds GPU code");
 }

@@ -1,5 +1,8 @@
 #include "listing.h"
 
+/* The largest libraries have some thousands. */
+#define MOST_MODULES 1000000
+
 void cg_refuse(struct cg_listing *listing, const char *format, ...)
 {
     if (*listing->problem)
@@ -38,7 +41,8 @@ static void count_target(struct cg_listing *listing, const struct cg_target *tar
 
 void cg_list_module(struct cg_listing *listing, const char *targets, bool empty)
 {
-    listing->modules++;
+    if (++listing->modules > MOST_MODULES)
+        cg_refuse(listing, "it is larger than any library, with over %d modules", MOST_MODULES);
     listing->link_time_only += !*targets;
     listing->empty += empty;
     struct cg_target target;

@@ -42,8 +42,9 @@ void cg_list_module(struct cg_listing *listing, const char *targets, bool empty)
 
 enum cg_verdict cg_verdict_of(const struct cg_listing *listing);
 
-/* Fills a listing that has only its path and GPU set. */
+/* Each fills a listing that has only its path and GPU set. */
 void cg_list_file(struct cg_listing *listing);
+void cg_list_content(struct cg_listing *listing, const char *data, size_t size);
 
 void cg_add_listing_text(struct cg_buffer *out, const struct cg_listing *listing);
 void cg_add_listing_json(struct cg_buffer *out, const struct cg_listing *listing);
