@@ -56,6 +56,9 @@ static const struct cg_call *load(struct cg_buffer *to, const json_t *value, int
 
 static bool add_settings(struct cg_buffer *to, int param, const json_t *descriptors, int depth)
 {
+    /* Each look-up of a descriptor walks past those before it. */
+    if (json_array_size(descriptors) > CG_MOST_DESCRIBED)
+        return false;
     for (size_t i = 0; i < json_array_size(descriptors); i++) {
         const json_t *settings = json_array_get(descriptors, i);
         struct cg_attachment *it = cg_buffer_extend(to, sizeof *it);

@@ -35,6 +35,19 @@ static bool read_choice(const struct cg_field *field, int *to, const char *text)
     return false;
 }
 
+/* The rules and the writers do arithmetic on members of these names. */
+static bool is_in_range(const char *name, json_int_t number)
+{
+    static const struct {
+        const char *name;
+        json_int_t most;
+    } ranges[] = {{"major", 99}, {"arch", 9999}, {"modules", 1000000}, {"nanoseconds", 999999999}};
+    for (size_t i = 0; i < CG_COUNT(ranges); i++)
+        if ((number < 0 || number > ranges[i].most) && cg_equal(ranges[i].name, name))
+            return false;
+    return true;
+}
+
 static bool read_integer(const struct cg_field *field, void *to, const json_t *value)
 {
     json_int_t number = json_integer_value(value);
@@ -42,7 +55,8 @@ static bool read_integer(const struct cg_field *field, void *to, const json_t *v
         *(int *)to = (int)number;
     else
         *(int64_t *)to = number;
-    return json_is_integer(value) && (field->size != sizeof(int) || number == (int)number);
+    return json_is_integer(value) && (field->size != sizeof(int) || number == (int)number) &&
+           is_in_range(field->name, number);
 }
 
 static bool read_object(struct reader *reader, const struct cg_field *fields, char *to,
