@@ -1,0 +1,105 @@
+/* The input is the output of a run. Its size chooses the environment that it is joined with. */
+#include "doctor/log_join.h"
+#include "doctor/show.h"
+#include "facts/complaint.h"
+#include "facts/load_error.h"
+#include "fuzz.h"
+#include "support/version.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* As the shim reads an exception's text, and the loader's message. */
+static void read_as_message(const uint8_t *data, size_t size)
+{
+    char *text = fuzz_copy(data, size);
+    struct cg_complaint complaint = {0};
+    REQUIRE(cg_read_complaint(&complaint, text) == (complaint.kind != CG_NO_COMPLAINT));
+    struct cg_load_error error;
+    cg_parse_load_error(&error, text, true);
+    cg_parse_load_error(&error, text, false);
+    REQUIRE(!error.kind || cg_may_concern_nvidia(text));
+    free(text);
+}
+
+/* PyTorch, with a GPU that works or else with no driver. */
+static void make_up(struct cg_survey *survey, bool with_gpu)
+{
+    struct cg_facts *facts = &survey->base;
+    facts->failure.kind = CG_FORESEEN;
+    facts->install = (struct cg_install){
+        .kind = CG_PIP, .framework = "PyTorch", .framework_version = "2.4.0+cu121"};
+    facts->build.cuda = CG_VERSION(12, 1, 0);
+    if (with_gpu) {
+        facts->driver = (struct cg_driver){.file = {.path = "/lib/libcuda.so.1", .loaded = true},
+                                           .cuda = CG_VERSION(12, 4, 0)};
+        facts->device = (struct cg_device){.count = 1, .name = "A GPU", .arch = 86};
+        facts->cudnn = (struct cg_file){
+            .path = "/env/libcudnn.so.9", .major = 9, .version = CG_VERSION(9, 1, 0)};
+        facts->toolkit = (struct cg_toolkit){.chosen_by = CG_BY_CUDA_HOME,
+                                             .used = {"/cuda", CG_VERSION(12, 1, 0)}};
+    }
+    survey->machine.driver = facts->driver;
+    survey->machine.gpus[0] = facts->device;
+    survey->machine.gpu_count = with_gpu;
+    survey->consumers[0].facts = *facts;
+    survey->consumer_count = 1;
+}
+
+static void join(const struct cg_clues *log, bool with_gpu)
+{
+    static struct cg_survey surveys[2];
+    static struct cg_cases cases;
+    struct cg_survey *survey = &surveys[with_gpu];
+    if (!survey->consumer_count)
+        make_up(survey, with_gpu);
+    struct cg_device logged = {.name = "the log's GPU", .arch = log->arch};
+    cg_check_environment(&cases, survey, !with_gpu && log->arch ? &logged : NULL);
+    cg_join_log(&cases, survey, log);
+    REQUIRE(cases.count);
+
+    char storage[CG_PATH];
+    struct cg_buffer environment = CG_GROWING(storage);
+    cg_add_survey_json(&environment, survey, NULL);
+    fuzz_check_cases(cases.list, cases.count, environment.data);
+    cg_buffer_free(&environment);
+    while (cases.count)
+        cg_free_case(cases.list[--cases.count]);
+}
+
+/* Joining searches this machine for libraries, and takes far longer than reading. So once more
+ * inputs have run than a replay has, it is mostly kept for clues that differ beyond their quotes.
+ */
+static bool is_worth_joining(struct cg_clues clues, bool with_gpu)
+{
+    enum { ALWAYS = 1000, THEN_EVERY = 64 };
+    static uint64_t seen[1 << 16], runs;
+    uint64_t hash = cg_mix(1 + with_gpu, clues.exception.line != 0), word;
+    for (struct cg_clue *it = clues.clues; it < clues.clues + CG_CLUE_KINDS; it++) {
+        it->quote.line = it->quote.line > clues.exception.line;
+        memset(it->quote.text, 0, sizeof it->quote.text);
+    }
+    memset(&clues.exception, 0, sizeof clues.exception);
+    memset(clues.exception_type, 0, sizeof clues.exception_type);
+    for (size_t at = 0; at < sizeof clues; at += sizeof word) {
+        memcpy(&word, (char *)&clues + at, sizeof word);
+        hash = cg_mix(hash, word);
+    }
+    bool is_new = seen[hash % CG_COUNT(seen)] != hash;
+    seen[hash % CG_COUNT(seen)] = hash;
+    return ++runs < ALWAYS || runs % THEN_EVERY == 0 || is_new;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    read_as_message(data, size);
+    static struct cg_clues log;
+    memset(&log, 0, sizeof log);
+    int file = open(fuzz_write("log", data, size), O_RDONLY);
+    REQUIRE(file >= 0);
+    const char *problem = cg_scan_log(&log, file);
+    close(file);
+    if (!problem && is_worth_joining(log, size % 2))
+        join(&log, size % 2);
+    return 0;
+}

@@ -1,0 +1,98 @@
+"""The reports that stand for each schema, and a small one for each kind of failure."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from words import ROOT, strings_in
+
+CUDNN = {"path": "/env/lib/libcudnn.so.9", "major": 9, "version": "9.1.0", "loaded": True}
+CODE = {"path": "/env/lib/a.so", "groups": [{"modules": 3, "targets": "sm_70 compute_90/8.4"}]}
+MACHINE = {
+    "cudnn": CUDNN,
+    "driver": {"file": {"path": "/lib/libcuda.so.1", "loaded": True}, "cuda": "12.2.0"},
+    "device": {"count": 1, "name": "A GPU", "arch": 86},
+    "install": {"kind": "pip", "framework": "PyTorch", "framework_version": "2.4.0"},
+}
+CHECKS = "driver libraries pairing cudnn-code framework-code build toolkit trial log"
+
+
+def report(failures: list[Any], **origin: Any) -> bytes:
+    facts = {"host": "node1", "pid": 7, **origin, "failures": failures}
+    return json.dumps({"schema": 1, "facts": facts}, separators=(",", ":")).encode()
+
+
+def failed(function: str, status: int, kind: str = "call-failed", **facts: Any) -> dict[str, Any]:
+    node = "libcudnn.so.9" if function.startswith("cudnn") else "libcudart.so.12"
+    failure = {"kind": kind, "function": f"{node} {function}", "status": status}
+    return {"failure": failure, **MACHINE, **facts}
+
+
+def uncalled(kind: str, details: dict[str, Any], **facts: Any) -> dict[str, Any]:
+    return {"failure": {"kind": kind, **details}, **MACHINE, **facts}
+
+
+def cases() -> dict[str, dict[str, Any]]:
+    part = {"name": "libcudnn_ops.so.9", "file": {**CUDNN, "version": "9.8.0"}}
+    load = {"kind": "not-found", "file": "libcudnn.so.8"}
+    ending = {"exit_status": 1, "python": True, "exception_type": "RuntimeError"}
+    launch = {"has_geometry": True, "grid": [1, 1, 1], "block": [2048, 1, 1]}
+    toolkit = {"chosen_by": "cuda-home", "used": {"home": "/cuda", "version": "11.8.0"}}
+    found = {
+        "arguments": failed("cudnnAddTensor", 2000),
+        "unsupported": failed("cudnnAddTensor", 3000),
+        "start": failed("cudnnCreate", 1001),
+        "parts": failed("cudnnCreate", 1002, parts=[part], nearby=[CUDNN]),
+        "driver": failed("cudaMalloc", 35),
+        "memory": failed("cudaMalloc", 2, moment={"context": {"read": True, "memory": 1 << 33}}),
+        "launch": failed("cudaLaunchKernel", 9, launch=launch),
+        "code": failed("cudaLaunchKernel", 209, kernel_code=CODE, libraries=[CODE]),
+        "fault": failed("cudaDeviceSynchronize", 700, suspects={"list": [{"name": "k"}]}),
+        "load": uncalled("load-failed", {"load": load}, nearby=[CUDNN], wanted="libcudnn.so.8"),
+        "refused": uncalled("build-refused", {"built_for": "9.8.0"}),
+        "reported": uncalled("reported", {"reported": "CUDA error"}, ending=ending),
+        "ending": uncalled("other-ending", {}, ending=ending),
+        "complaint": uncalled("complaint", {}, complaint={"kind": "no-nvcc"}, toolkit=toolkit),
+    }
+    for kind in ("call-aborted", "call-unbound", "lookup-failed", "call-crashed", "fault-found"):
+        found[kind] = failed("cudnnAddTensor", 0, kind)
+    for subject in CHECKS.split():
+        facts = {"check": {"subject": subject}, "toolkit": toolkit, "libraries": [CODE]}
+        found[f"doctor-{subject}"] = uncalled("foreseen", {}, build={"cuda": "12.4.0"}, **facts)
+    return found
+
+
+def small() -> dict[str, bytes]:
+    seeds = {name: report([case]) for name, case in cases().items()}
+    for path in (ROOT / "tests/integration/reports").glob("*.json"):
+        facts = json.loads(path.read_bytes())["facts"]
+        failures = [{**it, "stack": it.get("stack", [])[:2]} for it in facts["failures"]]
+        seeds[path.stem] = report(failures)
+    job = {"world_size": 4, "job": "a", "started_us": 5}
+    seeds["job"] = b"\f".join(
+        report([cases()[name]], rank=rank, host=f"node{rank}", **job)
+        for rank, name in enumerate(["fault", "ending", "reported"])
+    )
+    seeds["json"] = b'\xef\xbb\xbf{"a": [1.5e3, -0, true, null, "\\u00e9\\n\xc3\xa9"], "b": {}}'
+    seeds["plain-json"] = seeds["json"][3:]
+    return seeds
+
+
+def large() -> dict[str, bytes]:
+    handles = {"word": 1, "type": "descriptor", "elements": [1] * 40_000, "settings": [[]] * 39_000}
+    crowded = failed("cudnnBackendSetAttribute", 2000)
+    crowded["failure"]["call"] = {
+        "function": crowded["failure"]["function"],
+        "arguments": [{"word": 1}] * 4 + [handles],
+    }
+    return {
+        "nested": b"[" * 1_000_000,
+        "values": b"[" + b"1," * 2_000_000 + b"1]",
+        "failures": report([{}] * 1001),
+        "descriptors": report([crowded]),
+    }
+
+
+def words() -> list[bytes]:
+    return strings_in("shim/report/schema*.c", "shim/diagnose/exception.c")
