@@ -42,6 +42,7 @@ core = declare_dependency(
     record_sources,
     report_sources,
     support_sources,
+    'support/room.c',
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
     pic: true,

@@ -3,6 +3,7 @@
 #include "config.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
+#include "loader/walk.h"
 
 #include <dlfcn.h>
 #include <execinfo.h>
@@ -91,7 +92,7 @@ static int unwind_with_libgcc(void **addresses, int size)
     return trace.count;
 }
 
-int cg_unwind(void **addresses, int size, bool may_load)
+static int unwind(void **addresses, int size, bool may_load)
 {
     static unwinder libunwind;
     may_load = may_load && is_only_thread();
@@ -101,4 +102,13 @@ int cg_unwind(void **addresses, int size, bool may_load)
         return libunwind(addresses, size);
     int count = unwind_with_libgcc(addresses, size);
     return !count && may_load ? backtrace(addresses, size) : count;
+}
+
+/* Unwinders walk the loaded objects, and have locks of their own. */
+int cg_unwind(void **addresses, int size, bool may_load)
+{
+    cg_delay_forks();
+    int count = unwind(addresses, size, may_load);
+    cg_allow_forks();
+    return count;
 }

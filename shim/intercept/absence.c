@@ -10,6 +10,7 @@
 #include "loader/objects.h"
 #include "report/log.h"
 #include "support/lock.h"
+#include "support/room.h"
 
 #include <errno.h>
 
@@ -65,6 +66,23 @@ static bool is_known(uint64_t key)
     return cg_ledger_recur(key) || cg_held_renew(key, NULL, NULL);
 }
 
+struct absence {
+    const struct cg_function *function;
+    const cg_word *words;
+    const char *message;
+    struct cg_occasion occasion;
+};
+
+static void examine_lookup(void *context)
+{
+    const struct absence *absence = context;
+    struct cg_case *it = is_known(absence->occasion.key)
+                             ? NULL
+                             : cg_open_case(CG_LOOKUP_FAILED, absence->function, NULL);
+    if (it)
+        cg_conclude_case(it, &absence->occasion);
+}
+
 void cg_on_failed_lookup(const struct cg_function *function, const void *provider,
                          const void *caller)
 {
@@ -73,11 +91,23 @@ void cg_on_failed_lookup(const struct cg_function *function, const void *provide
                                    .provider = provider,
                                    .time = cg_now(),
                                    .only_if_explained = true};
+    cg_with_room(examine_lookup, &(struct absence){.function = function, .occasion = occasion});
+}
+
+static void examine_load(void *context)
+{
+    const struct absence *absence = context;
     struct cg_case *it =
-        is_known(occasion.key) ? NULL : cg_open_case(CG_LOOKUP_FAILED, function, NULL);
+        is_known(absence->occasion.key) ? NULL : cg_open_case(CG_LOAD_FAILED, NULL, NULL);
     if (!it)
         return;
-    cg_conclude_case(it, &occasion);
+    cg_parse_load_error(&it->facts.failure.load, absence->message, false);
+    /* The runtime leaves its own failure to load the driver unread, for the program to find. */
+    bool leftover = cg_driver_has_failed() && cg_concerns_driver(&it->facts.failure);
+    if (it->facts.failure.load.kind != CG_LOAD_UNRELATED && !leftover)
+        cg_conclude_case(it, &absence->occasion);
+    else
+        cg_free_case(it);
 }
 
 void cg_on_load_error(const char *message, const void *caller, double time)
@@ -87,36 +117,34 @@ void cg_on_load_error(const char *message, const void *caller, double time)
         .caller = caller,
         .time = time,
         .ending = !caller};
-    struct cg_case *it = is_known(occasion.key) ? NULL : cg_open_case(CG_LOAD_FAILED, NULL, NULL);
-    if (!it)
-        return;
-    cg_parse_load_error(&it->facts.failure.load, message, false);
-    /* The runtime leaves its own failure to load the driver unread, for the program to find. */
-    bool leftover = cg_driver_has_failed() && cg_concerns_driver(&it->facts.failure);
-    if (it->facts.failure.load.kind != CG_LOAD_UNRELATED && !leftover)
-        cg_conclude_case(it, &occasion);
-    else
-        cg_free_case(it);
+    cg_with_room(examine_load, &(struct absence){.message = message, .occasion = occasion});
 }
 
-void cg_end_unbound_call(const struct cg_function *function, const cg_word *words,
-                         const void *caller)
+static void examine_unbound(void *context)
 {
-    const struct cg_family *family = cg_family_of(function);
+    const struct absence *absence = context;
+    const struct cg_function *function = absence->function;
     struct cg_object object;
     char storage[2 * CG_PATH];
     struct cg_buffer message = CG_FIXED(storage);
     const char *program = program_invocation_name;
     cg_addf(&message, "%s: symbol lookup error: %s: undefined symbol: %s, version %s\n", program,
-            cg_object_at(caller, &object) && *object.path ? object.path : program, function->name,
-            family->node);
+            cg_object_at(absence->occasion.caller, &object) && *object.path ? object.path : program,
+            function->name, cg_family_of(function)->node);
     cg_write_to_stderr(&message);
 
-    struct cg_case *it = cg_open_case(CG_CALL_UNBOUND, function, words);
+    struct cg_case *it = cg_open_case(CG_CALL_UNBOUND, function, absence->words);
     if (it)
-        cg_conclude_case(it, &(struct cg_occasion){.key = cg_key_of(function, caller, 0),
-                                                   .caller = caller,
-                                                   .provider = cg_route_provider(family),
-                                                   .time = cg_now()});
+        cg_conclude_case(it, &absence->occasion);
+}
+
+void cg_end_unbound_call(const struct cg_function *function, const cg_word *words,
+                         const void *caller)
+{
+    struct cg_occasion occasion = {.key = cg_key_of(function, caller, 0),
+                                   .caller = caller,
+                                   .provider = cg_route_provider(cg_family_of(function)),
+                                   .time = cg_now()};
+    cg_with_room(examine_unbound, &(struct absence){function, words, NULL, occasion});
     cg_exit_now(127);
 }

@@ -15,6 +15,7 @@
 #include "intercept/signals.h"
 #include "loader/dl.h"
 #include "report/log.h"
+#include "support/room.h"
 #include "support/version.h"
 
 #include <errno.h>
@@ -185,8 +186,9 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
     bool explained = best || crashed ? cg_ledger_last_error() != 0 : cg_ledger_explains(ending);
     /* With no call seen, only a plain Python bug is surely not CUDA's doing. */
     bool used = cg_has_used_cuda() || (cg_has_unwatched_use() && cg_is_plain_bug(ending));
-    if (!best && !explained && !stopped && (other || hold.held || used)) {
-        bool tells = other && other->facts.failure.kind == CG_REPORTED;
+    bool tells = other && other->facts.failure.kind == CG_REPORTED;
+    if (!best && !explained && !stopped && (other || hold.held || used) &&
+        (tells || !cg_has_lost_failure())) {
         struct cg_case *it = tells ? other : cg_open_case(CG_OTHER_ENDING, NULL, NULL);
         unsigned long before = cg_ledger_last_error();
         if (it)
@@ -197,8 +199,9 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
     ending_told = true;
 }
 
-void cg_end_by_signal(const struct cg_death *death)
+static void tell_of_signal(void *context)
 {
+    const struct cg_death *death = context;
     struct cg_ending *ending = begin_ending();
     if (!ending)
         return;
@@ -214,14 +217,17 @@ void cg_end_by_signal(const struct cg_death *death)
     finish_ending(ending, frame, death->address);
 }
 
+void cg_end_by_signal(const struct cg_death *death)
+{
+    cg_with_room_anywhere(tell_of_signal, (void *)death);
+}
+
 /* A program need not read dlerror, and a statically linked runtime never does. The load failed at
  * some time since the start, and we assume the earliest. */
-static void note_unread_load_error(void)
+static const char *unread_load_error(void)
 {
-    struct cg_dl_state state = cg_dl_save();
-    if (state.unread && cg_may_concern_nvidia(state.unread) && !cg_is_python())
-        cg_on_load_error(state.unread, NULL, start_time);
-    free(state.unread);
+    const char *message = cg_dlerror();
+    return message && cg_may_concern_nvidia(message) && !cg_is_python() ? message : NULL;
 }
 
 /* Paddle answers a request for a GPU that its static runtime cannot find by calling exit, as it
@@ -244,26 +250,41 @@ static void note_exit_for_lack_of_gpu(void)
         cg_free_case(it);
 }
 
-static void end_by_exit(int status, void *unused)
+struct exit {
+    int status;
+    const char *load_error;
+};
+
+static void tell_of_exit(void *context)
 {
-    (void)unused;
-    if ((status & 0xff) == 0) {
+    const struct exit *it = context;
+    if (it->status == 0) {
         cg_ledger_close(NULL);
         return;
     }
     struct cg_ending *ending = begin_ending();
     if (!ending)
         return;
-    ending->exit_status = status & 0xff;
+    ending->exit_status = it->status;
     const struct cg_frame *frame = cg_current_frame();
     /* exit() from a signal handler also finds us inside a call, through no fault of the call's. */
     if (frame && !frame->returned)
         cg_on_aborted_call(frame, true);
-    if (cg_ledger_is_empty())
-        note_unread_load_error();
+    if (it->load_error && cg_ledger_is_empty())
+        cg_on_load_error(it->load_error, NULL, start_time);
     if (cg_has_unwatched_use() && !cg_is_forked())
         note_exit_for_lack_of_gpu();
     finish_ending(ending, NULL, 0);
+}
+
+static void end_by_exit(int status, void *unused)
+{
+    (void)unused;
+    struct exit it = {status & 0xff, NULL};
+    if (it.status && cg_ledger_is_empty())
+        it.load_error = unread_load_error();
+    if (cg_has_started() || it.load_error)
+        cg_with_room_anywhere(tell_of_exit, &it);
 }
 
 void cg_exit_now(int status)
@@ -274,15 +295,20 @@ void cg_exit_now(int status)
     __builtin_unreachable();
 }
 
+static void tell_of_quick_exit(void *status)
+{
+    struct cg_ending *ending = begin_ending();
+    if (!ending)
+        return;
+    ending->exit_status = *(int *)status & 0xff;
+    finish_ending(ending, NULL, 0);
+}
+
 /* How a forked multiprocessing worker ends, after it has printed its exception. */
 CG_EXPORT void _exit(int status) // NOLINT(bugprone-reserved-identifier)
 {
-    struct cg_ending *ending =
-        status & 0xff && !cg_ledger_is_empty() && cg_is_own_process() ? begin_ending() : NULL;
-    if (ending) {
-        ending->exit_status = status & 0xff;
-        finish_ending(ending, NULL, 0);
-    }
+    if (status & 0xff && !cg_ledger_is_empty() && cg_is_own_process())
+        cg_with_room_anywhere(tell_of_quick_exit, &status);
     cg_exit_now(status);
 }
 
@@ -304,6 +330,7 @@ __attribute__((constructor)) static void on_load(int count, char **arguments)
     /* Found now: a forked child that looks later can hang on a lock of the loader. */
     cg_dl_real(CG_DLERROR);
     cg_dl_real(CG_EXIT);
+    cg_dl_real(CG_PTHREAD_CREATE);
     on_exit(end_by_exit, NULL);
     cg_python_await(arguments, cg_watch_complaints);
     errno = saved_errno;

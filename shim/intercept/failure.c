@@ -13,6 +13,7 @@
 #include "loader/objects.h"
 #include "record/capture.h"
 #include "record/launches.h"
+#include "support/room.h"
 
 /* On the heap: a repeat of a known failure needs no more than this. */
 struct sighting {
@@ -129,23 +130,40 @@ static void open_new_case(const struct sighting *sighting, const struct cg_frame
     cg_conclude_case(it, &occasion);
 }
 
-static void examine(const struct cg_frame *frame, enum cg_failure_kind kind,
-                    const struct cg_call *call, int status)
+struct incident {
+    const struct cg_frame *frame;
+    enum cg_failure_kind kind;
+    const struct cg_call *call;
+    int status;
+};
+
+static void examine_incident(void *context)
 {
+    const struct incident *incident = context;
+    const struct cg_frame *frame = incident->frame;
     struct sighting *it = calloc(1, sizeof *it);
-    if (!it)
+    if (!it) {
+        cg_note_lost_failure();
         return;
+    }
     struct cg_buffer room = {.grows = true};
-    it->failure.kind = kind;
+    it->failure.kind = incident->kind;
     it->failure.function = frame->function;
-    it->failure.call = call;
-    it->failure.status = status;
+    it->failure.call = incident->call;
+    it->failure.status = incident->status;
     read_moment(it, frame, &room);
     uint64_t key = key_of(it, frame);
-    if (!cg_ledger_recur(key) && !cg_held_renew(key, call, &it->moment))
+    if (!cg_ledger_recur(key) && !cg_held_renew(key, incident->call, &it->moment))
         open_new_case(it, frame, key);
     cg_buffer_free(&room);
     free(it);
+}
+
+static void examine(const struct cg_frame *frame, enum cg_failure_kind kind,
+                    const struct cg_call *call, int status)
+{
+    if (!cg_with_room(examine_incident, &(struct incident){frame, kind, call, status}))
+        cg_note_lost_failure();
 }
 
 /* One failure shows twice: from its call, and from the read that clears it. */

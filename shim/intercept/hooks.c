@@ -34,7 +34,7 @@ static bool imports_static_runtime(const char *name)
     return has_gpu_code;
 }
 
-void cg_notice_lookup(void *handle, const char *name)
+CG_BEFORE_SANITIZERS void cg_notice_lookup(void *handle, const char *name)
 {
     if (handle == RTLD_DEFAULT || handle == RTLD_NEXT || !name || cg_current_frame())
         return;
@@ -48,7 +48,7 @@ void cg_notice_lookup(void *handle, const char *name)
     errno = saved_errno;
 }
 
-bool cg_is_our_lookup(void *handle, const char *name)
+CG_BEFORE_SANITIZERS bool cg_is_our_lookup(void *handle, const char *name)
 {
     /* Look-ups during a wrapped call are cuDNN's own, between its parts. */
     return handle != RTLD_DEFAULT && handle != RTLD_NEXT && name &&

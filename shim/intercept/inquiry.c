@@ -11,6 +11,20 @@
 #include "intercept/takeover.h"
 #include "record/capture.h"
 
+#include <stdatomic.h>
+
+static atomic_bool lost;
+
+void cg_note_lost_failure(void)
+{
+    lost = true;
+}
+
+bool cg_has_lost_failure(void)
+{
+    return lost;
+}
+
 uint64_t cg_key_of(const void *what, const void *caller, int status)
 {
     return cg_mix(cg_mix(cg_mix(1, (uintptr_t)what), (uintptr_t)caller), (uint64_t)status);
@@ -28,8 +42,10 @@ struct cg_case *cg_open_case(enum cg_failure_kind kind, const struct cg_function
 {
     cg_start();
     struct cg_case *it = cg_new_case();
-    if (!it)
+    if (!it) {
+        cg_note_lost_failure();
         return NULL;
+    }
     struct cg_buffer room = cg_case_room(it);
     it->report.stamp = cg_stamp_now();
     it->facts.failure.kind = kind;

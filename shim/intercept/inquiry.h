@@ -15,6 +15,10 @@ struct cg_occasion {
 uint64_t cg_key_of(const void *what, const void *caller, int status);
 uint64_t cg_mix_text(uint64_t hash, const char *text, size_t length);
 
+/* For want of memory a failure went unexamined, so we can no longer say that there was none. */
+void cg_note_lost_failure(void);
+bool cg_has_lost_failure(void);
+
 /* NULL if memory is short. With `words`, the call is captured as it stands now. */
 struct cg_case *cg_open_case(enum cg_failure_kind kind, const struct cg_function *function,
                              const cg_word *words);

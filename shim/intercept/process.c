@@ -7,6 +7,7 @@
 #include "intercept/route.h"
 #include "intercept/signals.h"
 #include "report/log.h"
+#include "support/lock.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -31,6 +32,7 @@ static void in_child(void)
     own_id = getpid();
     used = false;
     calls_at_fork = cg_recent.count;
+    cg_locks_after_fork();
     cg_ending_after_fork();
     cg_log_after_fork();
     cg_route_after_fork();

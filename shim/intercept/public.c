@@ -6,6 +6,7 @@
 #include "intercept/ledger.h"
 #include "intercept/process.h"
 #include "support/pages.h"
+#include "support/room.h"
 
 #include <errno.h>
 
@@ -14,42 +15,69 @@ CG_EXPORT const char *cudnnguard_version(void)
     return CG_PROJECT_VERSION;
 }
 
-CG_EXPORT size_t cudnnguard_last_finding(char *buffer, size_t size, cudnnguard_format format)
+struct copy {
+    char *buffer;
+    size_t size, length;
+    bool json;
+};
+
+static void copy_last_finding(void *context)
 {
-    int saved_errno = errno;
+    struct copy *copy = context;
     struct {
         struct cg_report report;
         char text[CG_LONGEST_REPORT];
     } *work = cg_pages(sizeof *work);
-    struct cg_buffer text = {.data = ""};
-    if (work && cg_ledger_last(&work->report)) {
-        text = CG_FIXED(work->text);
-        cg_add_report(&text, &work->report, (struct cg_format){.json = format == CUDNNGUARD_JSON});
-    }
-    if (buffer && size)
-        cg_copy_part(buffer, size, text.data, text.length);
-    if (work)
-        cg_free_pages(work, sizeof *work);
-    errno = saved_errno;
-    return text.length;
+    if (!work)
+        return;
+    struct cg_buffer text = CG_FIXED(work->text);
+    if (cg_ledger_last(&work->report))
+        cg_add_report(&text, &work->report, (struct cg_format){.json = copy->json});
+    if (copy->size)
+        cg_copy_part(copy->buffer, copy->size, text.data, text.length);
+    copy->length = text.length;
+    cg_free_pages(work, sizeof *work);
+}
+
+CG_EXPORT size_t cudnnguard_last_finding(char *buffer, size_t size, cudnnguard_format format)
+{
+    struct copy copy = {buffer, buffer ? size : 0, 0, format == CUDNNGUARD_JSON};
+    if (copy.size)
+        *buffer = '\0';
+    cg_with_room(copy_last_finding, &copy);
+    return copy.length;
+}
+
+static void explain(void *count)
+{
+    cg_start();
+    *(int *)count = cg_held_release();
 }
 
 CG_EXPORT int cudnnguard_explain(void)
 {
-    int saved_errno = errno;
-    cg_start();
-    int count = cg_held_release();
-    errno = saved_errno;
+    int count = 0;
+    cg_with_room(explain, &count);
     return count;
+}
+
+struct saving {
+    const char *path;
+    int error;
+};
+
+static void save(void *context)
+{
+    struct saving *it = context;
+    cg_start();
+    it->error = it->path && *it->path ? cg_ledger_save_as(it->path) : EINVAL;
 }
 
 CG_EXPORT int cudnnguard_save_report(const char *path)
 {
-    int saved_errno = errno;
-    cg_start();
-    int error = path && *path ? cg_ledger_save_as(path) : EINVAL;
-    errno = saved_errno;
-    return error;
+    struct saving it = {path, ENOMEM};
+    cg_with_room(save, &it);
+    return it.error;
 }
 
 CG_EXPORT unsigned long long cudnnguard_fallback_count(const char *op)

@@ -4,7 +4,6 @@
 #include "intercept/watch.h"
 #include "report/log.h"
 #include "support/lock.h"
-#include "support/pages.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -28,33 +27,6 @@ static struct hook hooks[] = {{.signal = SIGABRT},
 static int borrowers;
 static struct cg_lock lock;
 
-static CG_THREAD_LOCAL const struct cg_death *dying;
-
-static void tell(void)
-{
-    cg_end_by_signal(dying);
-}
-
-/* A fault's handler may run on a signal stack of a few kilobytes. */
-static void tell_on_own_stack(const struct cg_death *death)
-{
-    struct {
-        ucontext_t here, there;
-        char stack[512 * 1024];
-    } *room = cg_pages(sizeof *room);
-    if (room && getcontext(&room->there) == 0) {
-        dying = death;
-        room->there.uc_stack = (stack_t){.ss_sp = room->stack, .ss_size = sizeof room->stack};
-        room->there.uc_link = &room->here;
-        /* Another handler would start on the signal stack again, on top of ours. */
-        sigfillset(&room->there.uc_sigmask);
-        makecontext(&room->there, tell, 0);
-        swapcontext(&room->here, &room->there);
-    }
-    if (room)
-        cg_free_pages(room, sizeof *room);
-}
-
 static bool is_null_call(const ucontext_t *context)
 {
 #if defined(__x86_64__)
@@ -76,18 +48,17 @@ static void handle(int signal, siginfo_t *info, void *context)
         previous = !previous || hook->signal == signal ? &hook->previous : previous;
     /* Put back by signal(), or called by a later handler, we get no `info`. */
     struct sigaction now;
-    bool informed = sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == handle &&
-                    now.sa_flags & SA_SIGINFO;
+    bool informed = sigaction(signal, NULL, &now) == 0 && now.sa_flags & SA_SIGINFO &&
+                    (now.sa_sigaction == handle ||
+                     (now.sa_handler == SIG_DFL && previous->sa_flags & SA_RESETHAND));
     bool sent = !informed || info->si_code <= 0;
     struct cg_death death = {signal, sent ? 0 : (uintptr_t)info->si_addr,
                              signal == SIGSEGV && !sent && is_null_call(context),
                              informed && sent && info->si_pid != getpid()};
-    /* An abort is told where it is, so that its stack can be read. Some runtimes handle faults as a
-     * matter of course and go on, but not those inside cuDNN. */
-    if (signal == SIGABRT)
+    /* Some runtimes handle faults as a matter of course and go on, but not those inside cuDNN. */
+    if (signal == SIGABRT || death.null_call || previous->sa_handler == SIG_DFL ||
+        (cg_current_frame() && !sent))
         cg_end_by_signal(&death);
-    else if (death.null_call || previous->sa_handler == SIG_DFL || (cg_current_frame() && !sent))
-        tell_on_own_stack(&death);
     errno = saved_errno;
 
     if (previous->sa_handler == SIG_DFL) {
@@ -105,16 +76,17 @@ static void handle(int signal, siginfo_t *info, void *context)
 static void install(struct hook *hook)
 {
     const struct cg_settings *settings = cg_log_settings();
+    struct sigaction now;
     if (hook->installed || (settings->log == CG_LOG_OFF && !*settings->report_dir) ||
-        sigaction(hook->signal, NULL, &hook->previous) != 0 || hook->previous.sa_handler == SIG_IGN)
+        sigaction(hook->signal, NULL, &now) != 0 || now.sa_handler == SIG_IGN)
         return;
+    /* Saved and put back by the program, or left by a fork: it must not come to call itself. */
+    if (now.sa_sigaction != handle)
+        hook->previous = now;
     /* With the old handler's mask and flags, so that it runs as it expects to. */
     struct sigaction ours = hook->previous;
     ours.sa_sigaction = handle;
     ours.sa_flags |= SA_SIGINFO;
-    /* Explaining an abort takes more room than a signal stack has. */
-    if (hook->signal == SIGABRT)
-        ours.sa_flags &= ~SA_ONSTACK;
     hook->installed = sigaction(hook->signal, &ours, NULL) == 0;
 }
 

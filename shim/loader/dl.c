@@ -23,10 +23,11 @@ static bool have_cleanup_key;
 
 typedef void *(*look_up)(void *handle, const char *name);
 
-static const char names[CG_DL_FUNCTIONS][8] = {"dlsym", "dlerror", "dlclose", "dladdr", "_exit"};
+static const char names[CG_DL_FUNCTIONS][16] = {"dlsym",  "dlerror", "dlclose",
+                                                "dladdr", "_exit",   "pthread_create"};
 
 /* Sanitizers call dlsym before their own strcmp and dl_iterate_phdr work, so this uses neither. */
-static look_up libc_dlsym(void)
+CG_BEFORE_SANITIZERS static look_up libc_dlsym(void)
 {
     /* dlsym's first version on x86-64 and on Arm, and its latest everywhere. */
     static const char versions[][12] = {"GLIBC_2.2.5", "GLIBC_2.17", "GLIBC_2.34"};
@@ -37,18 +38,18 @@ static look_up libc_dlsym(void)
 }
 
 /* Nothing comes next if we were loaded after libc, and then our hooks are not in use. */
-static void set_next(enum cg_dl_function function, void *address)
+CG_BEFORE_SANITIZERS static void set_next(enum cg_dl_function function, void *address)
 {
     cg_dl_next[function] = (cg_code)(address ? address : cg_any_symbol(names[function]));
 }
 
-void *cg_libc_dlsym(void *handle, const char *name)
+CG_BEFORE_SANITIZERS void *cg_libc_dlsym(void *handle, const char *name)
 {
     return libc_dlsym()(handle, name);
 }
 
 /* Other libraries' constructors run before ours, so this can be the first thing that we do. */
-cg_code cg_dl_find_next(enum cg_dl_function function)
+CG_BEFORE_SANITIZERS cg_code cg_dl_find_next(enum cg_dl_function function)
 {
     /* Asking the loader wipes an unread message, which only dlsym and dlclose are about to do. */
     if (function != CG_DLSYM && function != CG_DLCLOSE)
@@ -59,11 +60,38 @@ cg_code cg_dl_find_next(enum cg_dl_function function)
     return cg_dl_next[function];
 }
 
+/* For when malloc fails: programs use dlerror's answer after a failed load with no check. */
+static struct {
+    char text[CG_PATH];
+    atomic_bool taken;
+} reserves[8];
+
+static char *copy_message(const char *message)
+{
+    char *copy = strdup(message);
+    for (size_t i = 0; !copy && i < CG_COUNT(reserves); i++) {
+        if (!atomic_exchange(&reserves[i].taken, true)) {
+            copy = reserves[i].text;
+            CG_COPY(reserves[i].text, message);
+        }
+    }
+    return copy;
+}
+
+static void free_message(char *message)
+{
+    size_t index = ((uintptr_t)message - (uintptr_t)reserves) / sizeof *reserves;
+    if (index < CG_COUNT(reserves))
+        reserves[index].taken = false;
+    else
+        free(message);
+}
+
 static void free_messages(void *unused)
 {
     (void)unused;
-    free(held.unread);
-    free(shown);
+    free_message(held.unread);
+    free_message(shown);
     held.unread = shown = NULL;
 }
 
@@ -85,6 +113,12 @@ static char *real_dlerror(void)
     return ((char *(*)(void))cg_dl_real(CG_DLERROR))();
 }
 
+/* The loader says the latter if it had no room for the former. */
+static bool is_stand_in(const char *message)
+{
+    return strstr(message, STAND_IN) || cg_equal(message, "out of memory");
+}
+
 /* Takes the unread message as our own copy. `original` is the loader's text. */
 static struct cg_dl_state take_unread(char **original)
 {
@@ -92,11 +126,11 @@ static struct cg_dl_state take_unread(char **original)
     errno = 0;
     *original = real_dlerror();
     struct cg_dl_state state = {NULL, errno};
-    if (*original && held.unread && strstr(*original, STAND_IN)) {
+    if (*original && held.unread && is_stand_in(*original)) {
         state = held;
         held.unread = NULL;
     } else if (*original) {
-        state.unread = strdup(*original);
+        state.unread = copy_message(*original);
         free_at_thread_exit();
     }
     errno = saved_errno;
@@ -109,7 +143,7 @@ char *cg_dlerror(void)
     struct cg_dl_state state = take_unread(&original);
     if (state.unread) {
         int saved_errno = errno;
-        free(shown);
+        free_message(shown);
         errno = saved_errno;
         shown = state.unread;
     }
@@ -129,7 +163,7 @@ void cg_dl_restore(struct cg_dl_state state)
     int saved_errno = errno;
     real_dlerror();
     if (state.unread) {
-        free(held.unread);
+        free_message(held.unread);
         held = state;
         cg_libc_dlsym(RTLD_DEFAULT, STAND_IN);
     }

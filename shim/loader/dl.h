@@ -5,7 +5,18 @@
 
 #include <stdatomic.h>
 
-enum cg_dl_function { CG_DLSYM, CG_DLERROR, CG_DLCLOSE, CG_DLADDR, CG_EXIT, CG_DL_FUNCTIONS };
+/* For what a sanitizer's own start-up reaches through dlsym, before its checks can work. */
+#define CG_BEFORE_SANITIZERS __attribute__((no_sanitize_address, no_sanitize_thread))
+
+enum cg_dl_function {
+    CG_DLSYM,
+    CG_DLERROR,
+    CG_DLCLOSE,
+    CG_DLADDR,
+    CG_EXIT,
+    CG_PTHREAD_CREATE,
+    CG_DL_FUNCTIONS
+};
 
 extern __attribute__((visibility("hidden"))) _Atomic(cg_code) cg_dl_next[CG_DL_FUNCTIONS];
 cg_code cg_dl_find_next(enum cg_dl_function function);

@@ -1,4 +1,5 @@
 loader_sources = files(
   'dl.c',
   'objects.c',
+  'walk.c',
 )

@@ -1,5 +1,7 @@
 #include "loader/objects.h"
 
+#include "loader/walk.h"
+
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -29,7 +31,7 @@ static int visit_headers(struct dl_phdr_info *info, size_t size, void *context)
 
 bool cg_each_object(bool (*visit)(const struct cg_object *object, void *context), void *context)
 {
-    return dl_iterate_phdr(visit_headers, &(struct walk){visit, context}) != 0;
+    return cg_walk_headers(visit_headers, &(struct walk){visit, context}) != 0;
 }
 
 struct search {
@@ -214,7 +216,7 @@ static int read_unload_count(struct dl_phdr_info *info, size_t size, void *count
 unsigned long long cg_unload_count(void)
 {
     unsigned long long count = 0;
-    dl_iterate_phdr(read_unload_count, &count);
+    cg_walk_headers(read_unload_count, &count);
     return count;
 }
 

@@ -1,43 +1,23 @@
 #include "record/peek.h"
 
+#include "support/room.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Other mappings can come to lie in the far reaches of an unlimited stack. */
-#define DEEPEST ((size_t)8 << 20)
-
-static CG_THREAD_LOCAL struct {
-    uintptr_t low, high;
-    bool asked;
-} stack;
-
 void cg_peek_learn_stack(void)
 {
-    if (stack.asked)
-        return;
-    stack.asked = true;
-    int saved_errno = errno;
-    pthread_attr_t attributes;
-    void *low;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
-            stack.high = (uintptr_t)low + size;
-            stack.low = stack.high - (size < DEEPEST ? size : DEEPEST);
-        }
-        pthread_attr_destroy(&attributes);
-    }
-    errno = saved_errno;
+    cg_learn_stack();
 }
 
 /* Between this frame and the top of the stack, unless we run on a fiber's or a signal's. */
 static bool is_in_callers_frames(uintptr_t from, size_t size)
 {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    struct cg_extent stack = cg_thread_stack;
     return stack.low <= here && here <= from && from < stack.high && size <= stack.high - from;
 }
 

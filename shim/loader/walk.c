@@ -1,0 +1,138 @@
+#include "loader/walk.h"
+
+#include "support/common.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* A walker may itself be waiting for a thread that waits for the fork. */
+#define PATIENCE_SECONDS 5
+
+static atomic_int walkers, forkers;
+static CG_THREAD_LOCAL int depth;
+/* In a child: one of the program's own threads may have taken the lock with it. */
+static atomic_bool lock_may_be_lost;
+
+static bool wait_for_none(const atomic_int *count)
+{
+    for (double deadline = 0; *count > 0; sched_yield()) {
+        deadline = deadline ? deadline : cg_now() + PATIENCE_SECONDS;
+        if (cg_now() > deadline)
+            return false;
+    }
+    return true;
+}
+
+void cg_delay_forks(void)
+{
+    if (depth++)
+        return;
+    walkers++;
+    for (bool patient = true; patient && forkers > 0; walkers++) {
+        walkers--;
+        patient = wait_for_none(&forkers);
+    }
+}
+
+void cg_allow_forks(void)
+{
+    if (--depth == 0)
+        walkers--;
+}
+
+static void before_fork(void)
+{
+    forkers++;
+    if (depth++ == 0)
+        wait_for_none(&walkers);
+}
+
+static void in_parent(void)
+{
+    depth--;
+    forkers--;
+}
+
+static void in_child(void)
+{
+    forkers = 0;
+    walkers = --depth > 0;
+    lock_may_be_lost = true;
+}
+
+/* Registered before the program's, ours is the last handler before a fork and the first after. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, in_parent, in_child);
+}
+
+static bool is_only_thread(void)
+{
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+}
+
+/* The list that the loader keeps for debuggers; its first entry is the program. */
+static const struct link_map *first_map(const struct dl_phdr_info *program)
+{
+    uintptr_t bias = 0, dynamic = 0;
+    for (const ElfW(Phdr) *it = program->dlpi_phdr; it < program->dlpi_phdr + program->dlpi_phnum;
+         it++) {
+        bias = it->p_type == PT_PHDR ? (uintptr_t)program->dlpi_phdr - it->p_vaddr : bias;
+        dynamic = it->p_type == PT_DYNAMIC ? bias + it->p_vaddr : dynamic;
+    }
+    for (const ElfW(Dyn) *it = (const ElfW(Dyn) *)dynamic; it && it->d_tag != DT_NULL; it++)
+        if (it->d_tag == DT_DEBUG && it->d_un.d_ptr)
+            return ((const struct r_debug *)it->d_un.d_ptr)->r_map;
+    return NULL;
+}
+
+/* False for a library that the fork caught half unloaded. */
+static bool find_headers(const struct link_map *map, struct dl_phdr_info *info)
+{
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)map->l_addr;
+    unsigned char resident;
+    if (!header || mincore((void *)header, 1, &resident) != 0 ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    info->dlpi_phdr = (const ElfW(Phdr) *)(map->l_addr + header->e_phoff);
+    info->dlpi_phnum = header->e_phnum;
+    return true;
+}
+
+/* A lone thread needs no lock. False if the list is not to be had. */
+static bool walk_alone(cg_header_visitor visit, void *context, int *result)
+{
+    /* Unloadings cannot be counted from here, so each walk says that there was one. */
+    static unsigned long long unloadings = 1ULL << 63;
+    struct dl_phdr_info info = {.dlpi_phdr = (const ElfW(Phdr) *)getauxval(AT_PHDR),
+                                .dlpi_phnum = (ElfW(Half))getauxval(AT_PHNUM),
+                                .dlpi_subs = unloadings++};
+    const struct link_map *first = first_map(&info);
+    for (const struct link_map *map = first; map && !*result; map = map->l_next) {
+        info.dlpi_addr = map->l_addr;
+        info.dlpi_name = map->l_name;
+        if (map == first || find_headers(map, &info))
+            *result = visit(&info, sizeof info, context);
+    }
+    return first;
+}
+
+int cg_walk_headers(cg_header_visitor visit, void *context)
+{
+    int saved_errno = errno, result = 0;
+    if (!lock_may_be_lost || !is_only_thread() || !walk_alone(visit, context, &result)) {
+        cg_delay_forks();
+        result = dl_iterate_phdr(visit, context);
+        cg_allow_forks();
+        if (lock_may_be_lost)
+            lock_may_be_lost = false;
+    }
+    errno = saved_errno;
+    return result;
+}

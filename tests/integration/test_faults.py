@@ -1,0 +1,192 @@
+"""Whatever goes wrong around the shim or inside it, the program ends as it would without it."""
+
+import shutil
+import signal
+
+import pytest
+from harness import CUDNN_MAJORS, SIM, python, run
+from test_no_harm import same_with_shim
+
+ZERO_BATCH = "n is 0"
+# cuDNN 9 itself needs over 128 KB of stack, and does not work in exit handlers or forked children.
+OLD = ("7.6.5", "10.2")
+ON_GPU = (SIM, "--gpu", "sm_75")
+FAILS = ("--fail", "cudnnSoftmaxForward=EXECUTION_FAILED")
+
+
+@pytest.fixture(scope="module")
+def client(release, compiler):
+    def build(name, releases=("9.19.0", "13.0")):
+        flags = [flag for it in releases for flag in release(it).flags]
+        return compiler.build(f"faults_{name}.c", *flags)
+
+    return build
+
+
+def same_in_python(code, *arguments, **options):
+    shimmed = python(code, *arguments, **options)
+    assert shimmed.seen() == python(code, *arguments, shim=False, **options).seen()
+    return shimmed
+
+
+@pytest.mark.parametrize(
+    ("version", "env", "failed"),
+    [
+        ("9.19.0", {}, 1),
+        ("7.6.5", {}, 61),
+        ("7.6.5", {"CUDNNGUARD_LOG": "calls", "CUDNNGUARD_FILTER": "*4d*"}, 61),
+        ("7.6.5", {"CUDNNGUARD_FALLBACK": "on"}, 61),
+    ],
+)
+def test_a_fork_while_other_threads_call_and_fail(client, version, env, failed):
+    result = run([client("threads", [version]), "forking"], env=env)
+    assert result.seen() == (0, "done\n", "")
+    assert len({it["pid"] for it in result.entries("finding")}) == failed
+
+
+def test_a_fork_while_the_programs_own_thread_has_the_loaders_lock(client):
+    result = same_with_shim([client("threads"), "forking-in-a-walk"])
+    if result.status:
+        pytest.skip(
+            "this glibc takes the lock for cuDNN's own exceptions, so the child hangs anyway"
+        )
+    finding = result.finding("bad-param")
+    assert ZERO_BATCH in finding["summary"] and "main (faults_threads)" in finding["stack"]
+
+
+@pytest.mark.parametrize(("scenario", "status"), [("returning", 0), ("failing", 3)])
+def test_threads_that_still_call_at_exit(client, scenario, status, tmp_path):
+    program = client("threads", OLD)
+    env = {"CUDNNGUARD_REPORT_DIR": tmp_path}
+    for calls in (False, True):
+        result = same_with_shim([program, scenario], calls=calls, env=env)
+        assert (result.status, result.codes) == (status, ["bad-param"])
+
+
+@pytest.mark.parametrize("calls", [False, True])
+def test_a_thread_that_outlives_the_first(client, calls):
+    result = same_with_shim([client("threads"), "leaving-first"], calls=calls)
+    assert (result.status, len(result.calls)) == (0, 3003 if calls else 0)
+    finding = result.finding("bad-param")
+    assert finding["call"]["args"]["dimA"] == [2, 0, 5, 7]
+    assert finding["stack"][0] == "outlive (faults_threads)"
+
+
+def test_a_cancelled_thread_stops_where_it_would(client):
+    result = same_with_shim([client("threads", OLD), "cancelled"], calls=True)
+    assert "where it asked" in result.out
+    assert result.codes == ["bad-param"] * 2
+
+
+@pytest.mark.parametrize("kind", ["thread", "fiber"])
+def test_a_small_stack_is_read_as_a_large_one_is(client, kind):
+    small, large = (
+        run([client("stack", OLD), "refused", kind, size]).finding("bad-param")["stack"]
+        for size in ("32", "4096")
+    )
+    assert small == large
+    assert small[:3] == [f"{it} (faults_stack)" for it in ("set_batch", "use_tensor", "refused")]
+
+
+@pytest.mark.parametrize("version", CUDNN_MAJORS)
+def test_cudnn_is_closed_and_loaded_again_elsewhere(release, version):
+    code = f"""
+        import _ctypes, mmap
+        path = {str(release(version).path)!r}
+        in_the_way = []
+        for turn in range(3):
+            lib = Library(path)
+            tensor = lib.tensor(1, 2, 3, 4)
+            print(lib.SetTensor4dDescriptor(tensor, 0, 0, 0, 1, 1, 1), lib.GetVersion())
+            _ctypes.dlclose(lib.library._handle)
+            print(os.path.realpath(path) in open("/proc/self/maps").read())
+            in_the_way += [mmap.mmap(-1, size) for size in (1 << 16, 1 << 20, 1 << 28)]
+        raise KeyError
+    """
+    result = same_in_python(code, env=release(version).env, calls=True)
+    assert result.functions.count("cudnnSetTensor4dDescriptor") == 3
+    assert result.codes[0] == "bad-param"
+
+
+def test_an_extension_is_closed_and_another_major_takes_its_place(release, compiler):
+    order = (*CUDNN_MAJORS, *CUDNN_MAJORS)
+    paths = [str(compiler.library("extension.c", *release(it).flags)) for it in order]
+    code = f"""
+        import _ctypes
+        for path in {paths}:
+            extension = ctypes.CDLL(path)
+            print(extension.version(), extension.refuse())
+            _ctypes.dlclose(extension._handle)
+        sys.exit(3)
+    """
+    result = same_in_python(code, env=release("8.2.1").env)
+    assert result.out == "7605 3\n8201 3\n91900 2000\n" * 2
+    assert set(result.codes) == {"bad-param"}
+
+
+@pytest.fixture(scope="module")
+def without_proc():
+    hide = 'mount -t tmpfs none /proc && exec "$@"'
+    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", hide, "sh"]
+    if not shutil.which("unshare") or run([*prefix, "true"], shim=False).status:
+        pytest.skip("this needs leave to make a mount namespace")
+    return prefix
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "code"),
+    [
+        ("stack", "refused thread 32", "bad-param"),
+        ("stack", "allocating thread 1024", "driver-missing"),
+        ("handlers", "default before fault-in-cudnn", "bad-param"),
+        ("threads", "forking", "bad-param"),
+    ],
+)
+def test_no_proc(client, without_proc, no_driver, name, arguments, code, tmp_path):
+    command = [*without_proc, client(name, OLD), *arguments.split()]
+    result = same_with_shim(command, env={"CUDNNGUARD_REPORT_DIR": tmp_path})
+    first = result.entries("finding")[0]
+    assert first["code"] == code
+    assert f"faults_{name}" in first["stack"][0]
+    assert list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+@pytest.mark.parametrize(
+    "style", ["none", "default", "restoring", "chaining", "once", "leaving", "recovering"]
+)
+def test_a_frameworks_own_crash_handler(client, style, when):
+    for event in ("abort", "fault", "fault-in-cudnn", "overflow"):
+        result = same_with_shim([client("handlers"), style, when, event])
+        assert result.status != -signal.SIGALRM
+        if event == "fault-in-cudnn" and when == "before":
+            assert "crashed on its argument" in result.entries("finding")[1]["summary"]
+        if style == "recovering":
+            assert "tensorDesc is NULL" in result.entries("finding")[-1]["summary"]
+
+
+@pytest.mark.parametrize("ending", ["os.abort()", "ctypes.string_at(16)", "sys.exit(3)"])
+@pytest.mark.parametrize("failure", ["before", "between", "after"])
+def test_python_saves_and_restores_handlers(cudnn9, failure, ending):
+    code = f"""
+        import faulthandler, signal
+        def fail(when):
+            lib.tensor(0 if when == {failure!r} else 1, 1, 1)
+        numbers = sorted(signal.valid_signals() - {{signal.SIGKILL, signal.SIGSTOP}})
+        fail("before")
+        faulthandler.enable(all_threads=False)
+        saved = [signal.signal(it, lambda number, _: print("handled", number)) for it in numbers]
+        fail("between")
+        for it in (signal.SIGABRT, signal.SIGSEGV, signal.SIGTERM):
+            os.kill(os.getpid(), it)
+        for it, old in zip(numbers, saved):
+            signal.signal(it, old)
+        faulthandler.disable()
+        fail("after")
+        faulthandler.enable(all_threads=False)
+        print(saved, [signal.getsignal(it) for it in numbers], flush=True)
+        {ending}
+    """
+    result = same_in_python(code, cudnn9)
+    assert result.out.count("handled") == 3
+    assert result.codes[0] == "bad-param"
