@@ -6,6 +6,7 @@ from pathlib import Path
 
 import harness
 import pytest
+import sanitizers
 from stacks import STACKS, UnavailableError
 
 # Their tests are slow, even where they are installed.
@@ -14,6 +15,26 @@ FRAMEWORKS = ("torch", "wheels", "paddle")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="get the large stacks, and the frameworks")
+    parser.addoption("--quick", action="store_true", help="only those of tools/sanitize --quick")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--quick"):
+        items[:] = [it for it in items if sanitizers.is_among(it.nodeid, sanitizers.QUICK)]
+    for item in items:
+        reason = sanitizers.reason_to_skip(item.nodeid)
+        if reason:
+            item.add_marker(pytest.mark.skip(reason))
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_report():
+    """Many tests expect a failure, or never look at how a process ended."""
+    before = sanitizers.reports()
+    yield
+    fresh = sorted(sanitizers.reports() - before)
+    if fresh:
+        pytest.fail(f"{fresh[0]}:\n{fresh[0].read_text(errors='replace')}", pytrace=False)
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,11 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import sanitizers
 from apigen.releases import RELEASES
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("SANITIZE_BUILD", ROOT / "build"))
 SHIM = BUILD / "libcudnnguard.so"
 COMMAND = BUILD / "cudnnguard"
 CLIENTS = Path(__file__).parent / "clients"
@@ -123,7 +124,8 @@ def environment(**variables):
     )
     kept = {name: value for name, value in os.environ.items() if not name.startswith(steering)}
     ours = {"PYTHONPATH": f"{CLIENTS}:{ROOT / 'tools'}", "PYTHONDONTWRITEBYTECODE": "1"}
-    return {**kept, **ours, **{name: str(value) for name, value in variables.items()}}
+    given = {name: str(value) for name, value in variables.items()}
+    return sanitizers.with_runtime({**kept, **ours, **given})
 
 
 def run(command, shim=True, text=False, calls=False, env=None, **options):
