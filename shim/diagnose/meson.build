@@ -21,6 +21,7 @@ diagnose_sources = files(
   'fault.c',
   'finding.c',
   'foreseen.c',
+  'get_cudnn.c',
   'launch.c',
   'logged.c',
   'memory.c',

@@ -49,7 +49,9 @@ static const char *await(pid_t child, int seconds, const char *waiting_for, int 
 {
     if (child < 0)
         return strerror(errno);
-    for (double start = cg_now(), waited = 0; waited < seconds; waited = cg_now() - start) {
+    double start = cg_now();
+    while (cg_now() - start < seconds) {
+        bool slow = cg_now() - start > 1;
         int status;
         char chunk[4096];
         bool ended = waitpid(child, &status, WNOHANG) == child;
@@ -61,11 +63,11 @@ static const char *await(pid_t child, int seconds, const char *waiting_for, int 
         }
         if (ended)
             return describe(status);
-        if (waited > 1 && waiting_for) {
+        if (slow && waiting_for) {
             fprintf(stderr, "cudnnguard: waiting for %s, for up to %d s\n", waiting_for, seconds);
             waiting_for = NULL;
         }
-        usleep(waited < 1 ? 1000 : 20000);
+        usleep(slow ? 20000 : 1000);
     }
     /* Not waited for: inside a broken driver, a process may never die. */
     kill(child, SIGKILL);
