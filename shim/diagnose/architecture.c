@@ -49,7 +49,7 @@ static struct subject subject_of(const struct cg_facts *facts, const struct cg_g
     if (code == &facts->kernel_code && *facts->launch.kernel)
         CG_FORMAT(it.title, "the kernel %s", facts->launch.kernel);
     else if (facts->check.subject == CG_CHECK_FRAMEWORK_CODE)
-        CG_FORMAT(it.title, "this build of %s", cg_program_title(facts));
+        CG_FORMAT(it.title, "this %s", cg_program_title(facts));
     else
         CG_COPY(it.title, it.is_cudnn ? CG_TITLE(&facts->cudnn) : cg_base_name(code->path));
     return it;

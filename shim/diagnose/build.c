@@ -22,6 +22,18 @@ static void fix_by_gpu_build(const struct cg_facts *facts, struct cg_finding *fi
                cg_program_title(facts));
 }
 
+/* The message and the files disagree. */
+static bool explain_other_python(const struct cg_facts *facts, struct cg_finding *finding)
+{
+    cg_conclude(finding, CG_FRAMEWORK_BUILD, CG_LIKELY,
+                "that run had a %s without CUDA, unlike this environment", cg_program_title(facts));
+    cg_say(&finding->evidence, "the one in %s is for CUDA %d", facts->build.site,
+           cg_major(facts->build.cuda));
+    cg_say(&finding->fixes, "start the program with this environment's Python");
+    cg_say(&finding->fixes, "check the one that did run it: cudnnguard doctor --python EXE");
+    return true;
+}
+
 static bool explain_cpu_build(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const char *version = facts->install.framework_version;
@@ -34,6 +46,9 @@ static bool explain_cpu_build(const struct cg_facts *facts, struct cg_finding *f
         cg_say(&finding->evidence, "it cannot use this machine's GPU (%s)", CG_GPU_TITLE(facts));
     cg_say(&finding->ruled_out, "the driver, the toolkit and cuDNN: this build uses none of them");
     fix_by_gpu_build(facts, finding);
+    if (cg_equal(facts->install.framework, "PyTorch"))
+        cg_say(&finding->evidence,
+               "torchvision and torchaudio, if installed, need the same change");
     if (!facts->complaint.kind)
         finding->severity = facts->device.count ? CG_WARNING : CG_NOTE;
     return true;
@@ -123,7 +138,8 @@ bool cg_diagnose_build(const struct cg_facts *facts, struct cg_finding *finding)
         (kind || facts->check.subject == CG_CHECK_BUILD))
         return explain_cpu_build(facts, finding);
     if (kind == CG_SAYS_CPU_BUILD)
-        return explain_cpu_build(facts, finding);
+        return (facts->build.cuda && facts->check.subject ? explain_other_python
+                                                          : explain_cpu_build)(facts, finding);
     if (kind == CG_SAYS_NO_KERNEL)
         return explain_kernel(facts, finding);
     return kind == CG_SAYS_CPU_EXTENSION && explain_extension(facts, finding);

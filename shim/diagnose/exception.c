@@ -12,7 +12,7 @@ static const struct phrase {
     int status;
 } phrases[] = {
     {"re-initialize CUDA in forked subprocess", CG_STATUS_NOT_STARTED, 0},
-    {"device-side assert", CG_STATUS_FAULT, 710},
+    {"device-side assert triggered", CG_STATUS_FAULT, 710},
     {"illegal memory access", CG_STATUS_FAULT, 700},
     {"no kernel image is available", CG_STATUS_NO_CODE, 209},
     {"compiled with an unsupported toolchain", CG_STATUS_PTX_TOO_NEW, 222},
@@ -168,21 +168,6 @@ bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure 
         CG_COPY(failure->reported, "CUDA error");
     }
     return *failure->reported;
-}
-
-bool cg_read_vague_failure(const struct cg_ending *ending, struct cg_failure *failure)
-{
-    for (size_t i = 0; i < CG_COUNT(general) && !cg_is_own_fault(ending); i++) {
-        if (!strcasestr(ending->exception_text, general[i]))
-            continue;
-        CG_COPY(failure->reported, general[i]);
-        /* All but the words for an error say that CUDA is not there. */
-        bool absent = !strcasestr(general[i], "error") && !strstr(general[i], "fail") &&
-                      !strcasestr(general[i], "cudnn");
-        failure->status = absent ? CG_UNTOLD_START : 0;
-        return true;
-    }
-    return false;
 }
 
 bool cg_tells_of_no_dnn(const struct cg_ending *ending)

@@ -24,9 +24,6 @@ bool cg_names_other_library(const struct cg_ending *ending);
  * copied, so nothing of the user's gets into a report. */
 bool cg_read_reported_failure(const struct cg_ending *ending, struct cg_failure *failure);
 
-/* The same for words that name no failure in particular, such as "CUDA is not available". */
-bool cg_read_vague_failure(const struct cg_ending *ending, struct cg_failure *failure);
-
 /* The words that cg_read_reported_failure looks for, by index; NULL after the last. */
 const char *cg_failure_phrase(size_t index);
 

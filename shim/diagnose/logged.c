@@ -23,6 +23,8 @@ static const struct meaning {
      "the program asked for a GPU that it could not see",
      "start no more processes than there are GPUs, and count devices from 0 whatever "
      "CUDA_VISIBLE_DEVICES lists"},
+    {CG_STATUS_BAD_LAUNCH, CG_LAUNCH_CONFIG, "a kernel was launched beyond the device's limits",
+     RUN_AGAIN},
     {CG_STATUS_PTX_TOO_NEW, CG_PTX_TOO_NEW,
      "the driver could not compile PTX that comes from a newer CUDA",
      "compile with a toolkit that is no newer than the driver, or for this very GPU"},
@@ -74,6 +76,18 @@ static bool explain_old_batch_norm(const struct cg_facts *facts, struct cg_findi
     cg_fix_by_install(facts, finding, CG_VERSION(7, 6, 5));
     cg_say(&finding->fixes, "keep running on slower kernels: CUDNNGUARD_FALLBACK=on");
     return true;
+}
+
+/* The status stands for both, but PyTorch tells them apart. */
+static bool explain_driver(const char *reported, struct cg_finding *finding)
+{
+    bool old = strstr(reported, "too old");
+    if (!old && !strstr(reported, "no NVIDIA driver"))
+        return false;
+    cg_say(&finding->fixes, ELSEWHERE);
+    return cg_conclude(finding, old ? CG_DRIVER_TOO_OLD : CG_DRIVER_MISSING, CG_LIKELY, "%s",
+                       old ? "the driver of that run was too old for the framework's CUDA"
+                           : "that run had no NVIDIA driver");
 }
 
 static bool explain_timeout(struct cg_finding *finding)
@@ -129,13 +143,17 @@ bool cg_diagnose_logged(const struct cg_facts *facts, struct cg_finding *finding
         return explain_no_failure(facts, finding);
     if (facts->quote.says == CG_LOG_SAYS_TIMEOUT)
         return explain_timeout(finding);
-    if (explain_old_batch_norm(facts, finding) || explain_meaning(facts, finding))
+    if (explain_old_batch_norm(facts, finding) || explain_meaning(facts, finding) ||
+        explain_driver(facts->failure.reported, finding))
         return true;
     const char *reported = facts->failure.reported;
     cg_conclude(finding, CG_UNEXPLAINED, CG_UNKNOWN,
-                "the log tells of \"%s\", and nothing in this environment says why", reported);
+                "the log tells of \"%s\", and nothing seen here is known to cause that", reported);
     cg_say(&finding->fixes, RUN_AGAIN);
-    if (cg_starts(reported, "CUDNN_STATUS_"))
+    if (cg_logged_class(facts) == CG_STATUS_NO_CODE)
+        cg_say(&finding->fixes, "find the extension that was not built for the GPU: cudnnguard "
+                                "inspect --gpu sm_XY FOLDER");
+    if (cg_starts(reported, "CUDNN_STATUS_") || cg_starts(reported, "cudaError"))
         cg_say(&finding->fixes, "go through its causes: cudnnguard explain %s", reported);
     return true;
 }

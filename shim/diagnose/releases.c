@@ -90,7 +90,12 @@ bool cg_fix_by_release(const struct cg_facts *facts, struct cg_finding *finding)
     }
     char storage[3 * CG_PATH];
     struct cg_buffer fix = CG_FIXED(storage);
-    cg_addf(&fix, "install the build for CUDA %s", CG_CUDA_TEXT(release->cuda));
+    bool same = covers(release, own_version(facts));
+    cg_addf(&fix, "install %s for CUDA %s",
+            same ? "the build" : "another release, whose ordinary build is",
+            CG_CUDA_TEXT(release->cuda));
+    if (!facts->driver.cuda)
+        cg_addf(&fix, " (if nvidia-smi shows CUDA %d or later)", cg_major(release->cuda));
     if (release->cudnn)
         cg_addf(&fix, ", which needs cuDNN %s", release->cudnn);
     cg_add(&fix, ": ");
@@ -98,7 +103,10 @@ bool cg_fix_by_release(const struct cg_facts *facts, struct cg_finding *finding)
         cg_addf(&fix, "%s uninstall -y %s && ", CG_PIP_COMMAND(facts), packages[row].rivals);
     cg_say(&finding->fixes, "%s%s install%s '%s==%s'", storage, CG_PIP_COMMAND(facts),
            packages[row].rivals ? "" : " --force-reinstall", release->package,
-           covers(release, own_version(facts)) ? CG_CUDNN_TEXT(own_version(facts))
-                                               : release->version);
+           same ? CG_CUDNN_TEXT(own_version(facts)) : release->version);
+    if (!same && own_version(facts))
+        cg_say(&finding->fixes,
+               "to stay with %s, look for a build that suits on %s's own package index",
+               CG_CUDNN_TEXT(own_version(facts)), install->framework);
     return true;
 }

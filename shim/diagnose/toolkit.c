@@ -58,7 +58,11 @@ static struct demands demands_of(const struct cg_facts *facts)
         add_target(&it, cg_major(version) * 10 + version / 100 % 100);
         list += strcspn(list, "; ");
     }
+    it.unknown = complaint->arch ? 0 : it.unknown;
     add_target(&it, complaint->arch);
+    /* Then it was not this nvcc that refused. */
+    if (complaint->arch && !it.unknown && it.first)
+        it.nvcc = 0;
     it.unknown = complaint->arch ? complaint->arch : it.unknown;
     return it;
 }
@@ -111,6 +115,10 @@ static void fix_by_toolkit(const struct cg_facts *facts, struct cg_finding *find
                            const struct demands *it, int release, const char *tail)
 {
     const struct cg_toolkit *toolkit = &facts->toolkit;
+    if (!*tail && !it->nvcc && toolkit->used.version == release) {
+        cg_say(&finding->fixes, "build again in this environment, whose nvcc suits");
+        return;
+    }
     for (const struct cg_compiler *other = toolkit->others;
          other < toolkit->others + toolkit->other_count; other++) {
         if (other->version != release &&
@@ -158,6 +166,11 @@ static void advise(const struct cg_facts *facts, struct cg_finding *finding,
                    const struct demands *it)
 {
     int best = best_release(it), arch = it->unknown ? it->unknown : facts->device.arch;
+    struct demands own = {.nvcc = it->nvcc, .last = ANY_LATER};
+    add_target(&own, facts->device.arch);
+    if (it->unknown && own.first && !own.unknown && suits_framework(facts, it, it->nvcc))
+        cg_say(&finding->fixes, "compile for this GPU alone: export TORCH_CUDA_ARCH_LIST=%d.%d",
+               facts->device.arch / 10, facts->device.arch % 10);
     if (best && best != it->nvcc) {
         if (it->first)
             cg_say(&finding->evidence, "CUDA %s suits %sthe %s", CG_CUDA_TEXT(best),
@@ -193,9 +206,12 @@ static bool summarize(const struct cg_facts *facts, struct cg_finding *finding,
     const struct cg_toolkit *toolkit = &facts->toolkit;
     int kind = facts->complaint.kind;
     char nvcc[24];
-    CG_FORMAT(nvcc, "nvcc%s%s", it->nvcc ? " " : "", it->nvcc ? CG_CUDA_TEXT(it->nvcc) : "");
+    CG_FORMAT(nvcc, "%s%s", it->nvcc ? "nvcc " : "the build's nvcc",
+              it->nvcc ? CG_CUDA_TEXT(it->nvcc) : "");
+    /* Only setup.py and DeepSpeed compare versions, and they say so: any other failed build has
+     * another cause. */
     bool differs = it->nvcc && !suits_framework(facts, it, it->nvcc);
-    if (kind == CG_SAYS_OTHER_CUDA || (differs && kind <= CG_SAYS_BUILD_FAILED))
+    if (kind == CG_SAYS_OTHER_CUDA || (differs && !kind))
         return cg_conclude(finding, CG_TOOLKIT_MISMATCH, confidence,
                            "%s cannot compile extensions for PyTorch, which was built with %s%s",
                            nvcc, it->cuda ? "CUDA " : "another CUDA",
@@ -204,6 +220,9 @@ static bool summarize(const struct cg_facts *facts, struct cg_finding *finding,
         return cg_conclude(finding, CG_TOOLKIT_MISMATCH, confidence,
                            "%s cannot compile for sm_%d: it does not know compute_%d", nvcc,
                            it->unknown, it->unknown);
+    if (kind == CG_SAYS_NO_NVCC && !toolkit->absent)
+        return cg_conclude(finding, CG_TOOLKIT_MISMATCH, CG_LIKELY,
+                           "that build found no nvcc, though this environment has one");
     if (kind == CG_SAYS_NO_NVCC ||
         (toolkit->absent && (kind || toolkit->deepspeed || toolkit->chosen_by == CG_BY_CUDA_HOME)))
         return cg_conclude(finding, CG_TOOLKIT_MISMATCH, confidence,
@@ -252,7 +271,8 @@ bool cg_diagnose_toolkit(const struct cg_facts *facts, struct cg_finding *findin
     bool vague = facts->complaint.kind == CG_SAYS_BUILD_FAILED;
     if (summarize(facts, finding, &it, vague ? CG_LIKELY : CG_PROVEN)) {
         say_choice(facts, finding);
-        if (it.cuda && cg_major(it.nvcc) == cg_major(it.cuda) && !it.unknown)
+        if (it.cuda && cg_major(it.nvcc) == cg_major(it.cuda) &&
+            !suits_framework(facts, &it, it.nvcc))
             cg_say(&finding->evidence, "DeepSpeed lets only some releases of one major differ");
         if (*facts->toolkit.arch_list)
             cg_say(&finding->evidence, "TORCH_CUDA_ARCH_LIST is '%s'", facts->toolkit.arch_list);

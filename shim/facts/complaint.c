@@ -33,6 +33,13 @@ static bool read_arch(struct cg_complaint *it, const char *text)
     return it->arch;
 }
 
+static bool read_nvcc(struct cg_complaint *it, const char *text)
+{
+    (void)it;
+    const char *end = memchr(text, '\'', strnlen(text, CG_PATH));
+    return end && end - text >= 4 && cg_starts(end - 4, "nvcc");
+}
+
 static const char *read_name(struct cg_complaint *it, const char *text)
 {
     size_t length = 0;
@@ -70,7 +77,7 @@ static const struct form {
     {"CUDA_HOME does not exist", "PyTorch", CG_SAYS_NO_NVCC, NULL},
     {"nvcc not found at", "PyTorch", CG_SAYS_NO_NVCC, NULL},
     {"bin/nvcc: not found", "PyTorch", CG_SAYS_NO_NVCC, NULL},
-    {"bin/nvcc'", "PyTorch", CG_SAYS_BUILD_FAILED, NULL},
+    {"No such file or directory: '", "PyTorch", CG_SAYS_NO_NVCC, read_nvcc},
     {"Error building extension", "PyTorch", CG_SAYS_BUILD_FAILED, NULL},
     {"Error compiling objects for extension", "PyTorch", CG_SAYS_BUILD_FAILED, NULL},
 

@@ -53,6 +53,7 @@ static void read_torch(struct cg_build *build, const char *text, const char *ver
     (void)version;
     build->cuda = version_of(cg_assigned(text, "cuda"));
     build->without_cuda = cg_equal(cg_assigned(text, "cuda").text, "None");
+    build->for_amd = version_of(cg_assigned(text, "hip"));
     build->takes_wheels = true;
 }
 
@@ -169,6 +170,11 @@ bool cg_read_build(struct cg_install *install, struct cg_build *build, enum cg_f
     free(text);
     if (!build->without_cuda)
         cg_read_wheel_needs(build, framework->wheel);
+    /* The wheels of all majors share one name, so the pin would displace another framework's. */
+    char other[48];
+    CG_FORMAT(other, "/nvidia/cudnn/lib/libcudnn.so.[!%d]", cg_major(build->cudnn));
+    if (has(build, other))
+        *build->cudnn_pin = '\0';
     if (!build->without_cuda && cg_equal(install->installer, "conda")) {
         cg_read_conda_needs(build, install->prefix, framework->conda_package);
         build->takes_wheels = false;

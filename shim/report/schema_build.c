@@ -45,13 +45,10 @@ static const char *const outcomes[] = {
 
 #define OWNER struct cg_build
 const struct cg_field cg_build_fields[] = {
-    FIELD(site, TEXT),
-    FIELD(without_cuda, BOOL),
-    FIELD(cuda, VERSION),
-    FIELD(cudnn, VERSION),
-    FIELD(cudnn_pin, TEXT),
-    FIELD(takes_wheels, BOOL),
-    {0},
+    FIELD(site, TEXT),         FIELD(without_cuda, BOOL),
+    FIELD(for_amd, BOOL),      FIELD(cuda, VERSION),
+    FIELD(cudnn, VERSION),     FIELD(cudnn_pin, TEXT),
+    FIELD(takes_wheels, BOOL), {0},
 };
 #undef OWNER
 
@@ -116,9 +113,7 @@ const struct cg_field cg_quote_fields[] = {
 
 #define OWNER struct cg_trial
 const struct cg_field cg_trial_fields[] = {
-    FIELD(operation, TEXT),
-    CHOICE(outcome, outcomes),
-    FIELD(detail, TEXT), FIELD(cudnn_matches_cpu, BOOL), FIELD(fallback_matches_cpu, BOOL),
-    {0},
+    FIELD(operation, TEXT),         CHOICE(outcome, outcomes),         FIELD(detail, TEXT),
+    FIELD(cudnn_matches_cpu, BOOL), FIELD(fallback_matches_cpu, BOOL), {0},
 };
 #undef OWNER

@@ -227,6 +227,24 @@ def test_a_cpu_build_with_no_gpu_is_a_note(env, no_driver):
     assert env.doctor(gpu=None).codes == ["driver-missing", "framework-build"]
 
 
+def test_a_cpu_build_beside_a_gpu_one_and_one_for_amd_are_no_faults(env):
+    env.write("torch/version.py", "__version__ = '2.4.1'\ncuda = None\nhip = '6.1'\n")
+    assert env.doctor(gpu="--driver 11.8").status == 0
+    env.torch("2.8.0", "12.8")
+    env.package("jax", "0.6.2", {"jax/version.py": '_version = "0.6.2"'})
+    result = env.doctor()
+    assert (result.status, result.codes) == (0, ["framework-build"])
+
+
+def test_one_frameworks_fix_keeps_anothers_cudnn(env, release):
+    links(env.site / "nvidia/cudnn/lib", release("9.10.2"))
+    files = {TF_FILE: TENSORFLOW.format("12.2", "8", True)}
+    env.package(
+        "tensorflow", "2.15.0", files, ["nvidia-cudnn-cu12 ==8.9.4.25 ; extra == 'and-cuda'"]
+    )
+    assert "--target ~/cudnn8" in only(env.doctor(), "cudnn-wrong-major")["fixes"][0]
+
+
 class TestToolkit:
     @pytest.fixture(autouse=True)
     def torch(self, env):

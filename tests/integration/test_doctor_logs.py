@@ -17,6 +17,11 @@ ASSERT = (
     "InvalidArgumentError: Integer division by zero encountered in divide.\n"
 )
 PYTHON_BUG = "AttributeError: 'DistributedDataParallel' object has no attribute 'generate'\n"
+FOOTER = "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions."
+IGNORED = (
+    "Exception ignored in: <function DeepSpeedCPUAdam.__del__ at 0x7f>\n"
+    f"{TRACEBACK}AttributeError: 'DeepSpeedCPUAdam' object has no attribute 'ds_opt_adam'\n"
+)
 LAUNCHER = "torch.distributed.elastic.multiprocessing.errors.ChildFailedError: \n"
 HARMLESS = (
     "x.py:4: UserWarning: Plan failed with a cudnnException: cudnnFinalize Descriptor Failed "
@@ -110,7 +115,8 @@ def test_the_next_build_lacks_its_cudnn(env, release):
 @pytest.mark.parametrize(
     ("nvcc", "text", "gpu", "suits"),
     [
-        ("12.5", OTHER_CUDA, "", "11.7"),
+        ("12.5", OTHER_CUDA + IGNORED, "", "11.7"),
+        ("11.7", "nvcc fatal : Unsupported gpu architecture 'compute_89'\n" + IGNORED, "", "11.8"),
         ("11.7", "nvcc fatal   : Unsupported gpu architecture 'compute_89'\n", None, "11.8"),
         ("11.7", "RuntimeError: Error building extension 'fused_adam'\n", "--gpu sm_89", "11.8"),
     ],
@@ -126,7 +132,7 @@ def test_the_wrong_compiler(env, nvcc, text, gpu, suits):
 def test_a_build_that_fails_for_another_reason_is_not_blamed_on_nvcc(env):
     env.torch()
     text = "RuntimeError: Error building extension 'fused_adam'\n"
-    assert read(env, text, env={"CUDA_HOME": env.toolkit("11.7")}).codes == ["no-cuda-failure"]
+    assert read(env, text, env={"CUDA_HOME": env.toolkit("12.5")}).status == 0
 
 
 def test_the_rtx_3090(env, release):
@@ -167,7 +173,32 @@ def test_the_batch_norm(env, version, code):
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB", "out-of-memory"),
         ("RuntimeError: CUDA error: device-side assert triggered", "earlier-kernel-fault"),
         ("RuntimeError: Cannot re-initialize CUDA in forked subprocess.", "fork-after-init"),
-        ("RuntimeError: CUDA error: invalid device ordinal", "invalid-device"),
+        ("RuntimeError: CUDA error: invalid device ordinal" + FOOTER, "invalid-device"),
+        ("RuntimeError: CUDA error: out of memory" + FOOTER, "out-of-memory"),
+        ("RuntimeError: CUDA error: invalid configuration argument" + FOOTER, "launch-config"),
+        (
+            "RuntimeError: CUDA error: unspecified launch failure\n" + IGNORED,
+            "earlier-kernel-fault",
+        ),
+        ("  what():  CUDA error: an illegal instruction was encountered", "earlier-kernel-fault"),
+        ("CUDA error at main.cu:40 code=719(cudaErrorLaunchFailure)", "earlier-kernel-fault"),
+        (
+            "ResourceExhaustedError: Graph execution error:\n\nOOM by allocator GPU_0_bfc",
+            "out-of-memory",
+        ),
+        ("state.Fail: [ONNXRuntimeError] : 1 : FAIL : CUDA failure 999: unknown", "unexplained"),
+        ("RuntimeError: The NVIDIA driver on your system is too old (found", "driver-too-old"),
+        (
+            "FileNotFoundError: [Errno 2] No such file or directory: ':/usr/bin/nvcc'",
+            "toolkit-mismatch",
+        ),
+        ("ImportError: x.so: undefined symbol: f, version libnvJitLink.so.12", "unexplained"),
+        (
+            "RTX 5090 with CUDA capability sm_120 is not compatible with the current PyTorch\n"
+            "The current PyTorch install supports CUDA capabilities sm_50 sm_86 sm_90.\n"
+            "RuntimeError: CUDA error: no kernel image is available for execution",
+            "arch-too-new",
+        ),
         ("AssertionError: Torch not compiled with CUDA enabled", "framework-build"),
         ("RuntimeError: nms_impl: implementation for device cuda:0 not found.", "framework-build"),
         (
@@ -201,7 +232,7 @@ def test_the_batch_norm(env, version, code):
 def test_messages(env, cudnn9, runtime13, text, code):
     path = {"LD_LIBRARY_PATH": f"{cudnn9.folder}:{runtime13.folder}"}
     finding = only(read(env, HARMLESS + TRACEBACK + text + "\n" + LAUNCHER, env=path), code)
-    assert finding["confidence"] != "proven" or code == "framework-build"
+    assert finding["confidence"] != "proven" or code in ("framework-build", "toolkit-mismatch")
 
 
 def test_a_message_about_the_driver_gets_the_machines_fault(env, no_driver):
@@ -226,6 +257,34 @@ def test_a_python_bug_is_not_blamed_on_cuda_even_on_a_broken_machine(env, before
     assert (result.status, first(result), faults(result)) == (0, ("no-cuda-failure", "note"), {})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "CUDA out of memory. Halving the batch\n" + TRACEBACK + "ValueError: Input contains NaN",
+        TRACEBACK + '    if "CUDA out of memory" in text: raise ValueError("x")\nValueError: x',
+        TRACEBACK + PYTHON_BUG + TRACEBACK + "DistBackendError: NCCL error in: a.hpp:275, remote",
+        "Warning: caught 'Torch not compiled with CUDA enabled'\nOSError: Address already in use",
+    ],
+)
+def test_what_the_run_survived_or_only_followed_is_not_blamed(env, text):
+    assert first(read(env, text)) == ("no-cuda-failure", "note")
+
+
+def test_a_message_from_another_environment_is_not_put_on_this_one(env):
+    env.torch("2.8.0", "12.8")
+    home = {"CUDA_HOME": env.toolkit("12.8")}
+    for text, words in (
+        ("AssertionError: Torch not compiled with CUDA enabled", "unlike this environment"),
+        ("nvcc fatal   : Unsupported gpu architecture 'compute_89'", "the build's nvcc cannot"),
+        ("OSError: CUDA_HOME environment variable is not set.", "this environment has one"),
+        (
+            "RuntimeError: Library libcublas.so.11 is not found or cannot be loaded",
+            "the program cannot",
+        ),
+    ):
+        assert words in read(env, text, env=home).log[0]["summary"]
+
+
 def test_a_healthy_log_leaves_the_environments_faults_standing(env):
     result = read(env, HARMLESS, gpu="--fail cuInit=UNKNOWN")
     assert "no-cuda-failure" in result.codes
@@ -233,10 +292,10 @@ def test_a_healthy_log_leaves_the_environments_faults_standing(env):
 
 
 def test_quotes_are_escaped(env):
-    text = 'RuntimeError: CUDA out of memory \x07\x1b]0;title\x9b "\\ \n'.encode() + b"\xff"
+    text = 'RuntimeError: CUDA out of memory \x07\x1b]0;title\x9b\u202e "\\ \n'.encode() + b"\xff"
     assert "\x07" in words_of(read(env, text).log[0])
     shown = run([COMMAND, "doctor", "--log", env.home / "train.log"], shim=False).out
-    assert not set(shown) & set("\x07\x1b\x9b")
+    assert not set(shown) & set("\x07\x1b\x9b\u202e")
     text = "ImportError: libcudnn.so.9.$(reboot): cannot open shared object file\n"
     for fix in read(env, text).log[0]["fixes"]:
         assert "$(reboot)" not in fix.replace("'libcudnn.so.9.$(reboot)'", "")

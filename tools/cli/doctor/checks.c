@@ -63,6 +63,8 @@ static void check_driver(struct cg_cases *cases, const struct cg_facts *facts)
     /* What a runtime gives for a driver that is absent or too old. The rules tell which, if either.
      */
     it->facts.failure.status = status ? status : DRIVER_INSUFFICIENT;
+    /* A driver that does not start is a fault whatever would use it. */
+    it->facts.check.aside &= facts->device.count > 0;
     cg_judge(it);
     if (*it->report.finding.summary)
         find_nearby(&it->facts, "libcuda.so.1");
@@ -173,10 +175,11 @@ static void check_consumer(struct cg_cases *cases, const struct cg_consumer *con
 {
     const struct cg_facts *facts = &consumer->facts;
     if (facts->build.without_cuda) {
-        cg_close_check(cases, cg_open_check(facts, CG_CHECK_BUILD));
+        if (!facts->build.for_amd)
+            cg_close_check(cases, cg_open_check(facts, CG_CHECK_BUILD));
         return;
     }
-    if (!*machine->problem)
+    if (!*machine->problem && (!consumer->other_major || machine->gpu_count))
         check_driver(cases, facts);
     bool usable = check_main_file(cases, consumer, facts) && check_version(cases, facts);
     if (facts->check.need_count) {

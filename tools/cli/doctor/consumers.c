@@ -173,7 +173,8 @@ static void add_plain_programs(struct cg_survey *survey)
          (first || cudnns.count || runtimes.count) && survey->consumer_count < CG_MOST_CONSUMERS;
          first = false) {
         struct cg_consumer *it = fresh_consumer(survey, CG_FRAMEWORKS);
-        it->other_major = it->facts.check.aside = !first;
+        it->other_major = !first;
+        it->facts.check.aside = !first || survey->consumers->id != CG_FRAMEWORKS;
         take_major(&it->cudnn, &cudnns);
         take_major(&it->runtime, &runtimes);
         complete(it, &survey->python);
@@ -203,6 +204,9 @@ void cg_find_consumers(struct cg_survey *survey)
         any |= add_framework(survey, id);
     if (!any)
         add_plain_programs(survey);
+    /* Beside a GPU build, one for the CPU has usually come along with some other package. */
+    for (int i = 0; any && i < survey->consumer_count; i++)
+        survey->consumers[i].facts.check.aside = survey->consumers[i].facts.build.without_cuda;
 
     /* PyTorch comes first if it is there, and DeepSpeed lies beside it. */
     struct cg_facts *builder = &survey->consumers->facts;

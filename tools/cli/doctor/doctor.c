@@ -156,7 +156,7 @@ int cg_command_doctor(char **arguments)
     cg_ask_driver(&survey);
     cg_find_consumers(&survey);
     /* A log is often read on a login node, and names the GPU that matters. */
-    struct cg_device logged = {.name = "the log's GPU", .arch = log.arch};
+    struct cg_device logged = {.name = CG_LOGS_GPU, .arch = log.arch};
     cg_check_environment(&cases, &survey, !machine->gpu_count && log.arch ? &logged : NULL);
     if (options.log)
         cg_join_log(&cases, &survey, &log);

@@ -40,6 +40,7 @@ struct join {
     const struct cg_survey *survey;
     const struct cg_clues *log;
     size_t answers; /* The cases at the front, which answer the log. */
+    bool last_resort;
 };
 
 static bool put_first(struct join *join, struct cg_case *it)
@@ -89,13 +90,32 @@ static bool answer(struct join *join, struct cg_case *it, const struct cg_quote 
     return put_first(join, cg_close_check(cases, it));
 }
 
+/* Those of that framework, or else NULL. */
+static const struct cg_facts *facts_of(const struct cg_survey *survey, enum cg_framework_id id)
+{
+    for (int i = 0; i < survey->consumer_count && id != CG_FRAMEWORKS; i++)
+        if (survey->consumers[i].id == id)
+            return &survey->consumers[i].facts;
+    return NULL;
+}
+
+/* A line is not put in the mouth of a framework that may not have said it. */
+static const struct cg_facts *facts_for(const struct cg_survey *survey, const struct cg_clue *clue)
+{
+    static struct cg_facts unnamed;
+    const struct cg_facts *own = facts_of(survey, clue->speaker);
+    if (own || (clue->speaker == CG_FRAMEWORKS && survey->consumer_count == 1))
+        return own ? own : cg_main_facts(survey);
+    unnamed = survey->base;
+    CG_COPY(unnamed.build.site, cg_main_facts(survey)->build.site);
+    return &unnamed;
+}
+
 static bool answer_complaint(struct join *join, const struct cg_clue *clue)
 {
     const struct cg_survey *survey = join->survey;
-    const struct cg_facts *facts = &survey->base;
-    for (int i = 0; i < survey->consumer_count; i++)
-        if (cg_equal(survey->consumers[i].facts.install.framework, clue->complaint.framework))
-            facts = &survey->consumers[i].facts;
+    const struct cg_facts *facts = facts_of(survey, cg_framework_titled(clue->complaint.framework));
+    facts = facts ? facts : &survey->base;
     bool compiles = cg_is_about_toolkit(&clue->complaint) && !facts->build.without_cuda;
     struct cg_case *it = cg_open_check(facts, compiles ? CG_CHECK_TOOLKIT : CG_CHECK_BUILD);
     CG_COPY(it->facts.install.framework, clue->complaint.framework);
@@ -105,9 +125,10 @@ static bool answer_complaint(struct join *join, const struct cg_clue *clue)
            (clue->complaint.kind == CG_SAYS_NO_GPU && attach(join, OF_DRIVER, &clue->quote));
 }
 
-static struct cg_case *open_with_logged_cudnn(const struct join *join, int subject)
+static struct cg_case *open_with_logged_cudnn(const struct join *join, const struct cg_clue *clue,
+                                              int subject)
 {
-    struct cg_case *it = cg_open_check(cg_main_facts(join->survey), subject);
+    struct cg_case *it = cg_open_check(facts_for(join->survey, clue), subject);
     int told = join->log->cudnn;
     it->facts.part_count = 0;
     if (told && told / 100 != it->facts.cudnn.version / 100)
@@ -117,9 +138,10 @@ static struct cg_case *open_with_logged_cudnn(const struct join *join, int subje
 
 static bool answer_version(struct join *join, const struct cg_clue *clue)
 {
-    if (attach(join, BIT(CG_CUDNN_TOO_OLD) | BIT(CG_WRONG_MAJOR), &clue->quote))
+    if ((facts_of(join->survey, clue->speaker) || clue->speaker == CG_FRAMEWORKS) &&
+        attach(join, BIT(CG_CUDNN_TOO_OLD) | BIT(CG_WRONG_MAJOR), &clue->quote))
         return true;
-    struct cg_case *it = open_with_logged_cudnn(join, CG_CHECK_LIBRARIES);
+    struct cg_case *it = open_with_logged_cudnn(join, clue, CG_CHECK_LIBRARIES);
     it->facts.failure.kind = CG_BUILD_REFUSED;
     it->facts.failure.built_for = clue->failure.built_for;
     CG_COPY(it->facts.wanted, "libcudnn.so");
@@ -132,8 +154,10 @@ static bool lacks(const struct cg_facts *facts, const char *name)
     for (int i = 0; i < facts->check.need_count; i++)
         if (cg_equal(facts->check.needs[i].name, name))
             return true;
-    return cg_equal(facts->wanted, name) || (cg_starts(name, "libcudnn_") && facts->part_count &&
-                                             facts->check.subject == CG_CHECK_LIBRARIES);
+    return cg_equal(facts->wanted, name) ||
+           (cg_starts(name, "libcudnn_") && facts->part_count &&
+            facts->failure.kind == CG_FORESEEN && facts->check.subject == CG_CHECK_LIBRARIES &&
+            !facts->check.need_count);
 }
 
 static bool answer_load(struct join *join, const struct cg_clue *clue)
@@ -146,38 +170,64 @@ static bool answer_load(struct join *join, const struct cg_clue *clue)
             return put_first(join, it);
         }
     }
-    struct cg_case *it = cg_open_load_check(cg_main_facts(join->survey), &clue->failure.load);
+    struct cg_case *it = cg_open_load_check(facts_for(join->survey, clue), &clue->failure.load);
     it->facts.part_count = 0;
+    if (answer(join, it, &clue->quote))
+        return true;
+    /* No rule knows it, but it is NVIDIA's library that did not load. */
+    struct cg_quote quote = clue->quote;
+    quote.says = CG_LOG_SAYS_STATUS;
+    it = cg_open_check(&join->survey->base, CG_CHECK_LOG);
+    CG_COPY(it->facts.failure.reported, *clue->failure.load.node ? clue->failure.load.node : name);
+    return answer(join, it, &quote);
+}
+
+/* PyTorch's warning names its own code and the GPU. */
+static bool answer_by_targets(struct join *join, const struct cg_clue *clue)
+{
+    struct cg_case *it = cg_open_check(&join->survey->base, CG_CHECK_FRAMEWORK_CODE);
+    struct cg_gpu_code *code = it->facts.libraries;
+    it->facts.device = (struct cg_device){.name = CG_LOGS_GPU, .arch = join->log->arch};
+    it->facts.library_count = code->group_count = code->groups->modules = 1;
+    CG_COPY(it->facts.install.framework, cg_frameworks[CG_TORCH].title);
+    CG_COPY(code->path, "that run's site-packages/torch");
+    CG_COPY(code->groups->targets, join->log->targets);
     return answer(join, it, &clue->quote);
 }
 
 static bool answer_status(struct join *join, const struct cg_clue *clue)
 {
-    struct cg_case *it = open_with_logged_cudnn(join, CG_CHECK_LOG);
+    struct cg_case *it = open_with_logged_cudnn(join, clue, CG_CHECK_LOG);
     it->facts.failure = clue->failure;
     it->facts.quote = clue->quote;
     enum cg_status_class class = cg_logged_class(&it->facts);
     uint64_t codes = clue->failure.status < 0 ? OF_DRIVER : 0;
+    if (strstr(clue->failure.reported, "failed to initialize") ||
+        strstr(clue->failure.reported, "DNN library"))
+        class = CG_STATUS_NOT_INITIALIZED;
     for (size_t i = 0; i < CG_COUNT(causes); i++)
         codes |= causes[i].class == class ? causes[i].codes : 0;
-    /* After an answer, a status with many causes is only its consequence. */
     it->facts.quote.batch_norm = join->log->batch_norm;
     cg_judge(it);
-    bool follows = join->answers && it->report.finding.code == CG_UNEXPLAINED;
-    if (!follows && !attach(join, codes, &clue->quote))
+    bool known = it->report.finding.code != CG_UNEXPLAINED;
+    /* After an answer, a status with many causes is only its consequence. */
+    bool done =
+        (join->answers && !known) || attach(join, codes, &clue->quote) ||
+        (class == CG_STATUS_NO_CODE && *join->log->targets && answer_by_targets(join, clue));
+    if (!done && (known || join->last_resort))
         return answer(join, it, &clue->quote);
     cg_free_case(it);
-    return true;
+    return done;
 }
 
-/* A program that went on to an exception of its own has survived what it printed before. */
+/* A program that went on to an exception with no word of CUDA has survived what it printed before.
+ * No program survives a kernel's assertion. */
 static bool counts(const struct cg_clues *log, const struct cg_clue *clue)
 {
-    if (!clue->quote.line || clue->raised)
-        return clue->raised;
-    bool went_on = log->exception.line >= clue->quote.line && log->plain_bug;
-    return !went_on &&
-           (!clue->warned || clue != &log->clues[CG_CLUE_STATUS] || clue->failure.status > 0);
+    bool went_on = log->exception.line >= clue->quote.line && !log->relay && !log->cuda_raised;
+    bool vague = clue == &log->clues[CG_CLUE_STATUS] && clue->failure.status <= 0;
+    return clue->quote.line && (!went_on || clue->quote.says == CG_LOG_SAYS_ASSERT) &&
+           !(clue->warned && vague);
 }
 
 void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const struct cg_clues *log)
@@ -188,12 +238,14 @@ void cg_join_log(struct cg_cases *cases, const struct cg_survey *survey, const s
         [CG_CLUE_LOAD] = answer_load,
         [CG_CLUE_STATUS] = answer_status,
     };
-    struct join join = {cases, survey, log, 0};
-    /* Warnings get their turn only if nothing else answers. */
-    for (int warned = 0; warned < 2 && !join.answers; warned++)
-        for (int kind = 0; kind < CG_CLUE_KINDS; kind++)
-            if (log->clues[kind].warned == warned && counts(log, &log->clues[kind]))
+    struct join join = {cases, survey, log, 0, false};
+    /* Warnings get their turn only if nothing else answers, and "unexplained" comes last. */
+    for (int turn = 0; turn < 3 && !join.answers; turn++) {
+        join.last_resort = turn == 2;
+        for (int kind = join.last_resort ? CG_CLUE_STATUS : 0; kind < CG_CLUE_KINDS; kind++)
+            if (log->clues[kind].warned == (turn == 1) && counts(log, &log->clues[kind]))
                 answers[kind](&join, &log->clues[kind]);
+    }
     bool silent = !join.answers && !log->exception.line;
     if (!join.answers) {
         struct cg_case *it = cg_open_check(&survey->base, CG_CHECK_LOG);

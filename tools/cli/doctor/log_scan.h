@@ -1,7 +1,7 @@
 /* What a failed run's output says. */
 #pragma once
 
-#include "facts/facts.h"
+#include "facts/framework.h"
 
 enum cg_clue_kind {
     CG_CLUE_COMPLAINT,
@@ -15,8 +15,8 @@ enum cg_clue_kind {
 struct cg_clue {
     struct cg_quote quote; /* Its `line` is zero if there is none. */
     int weight;
-    bool raised; /* It is an exception's own text, and not something that was merely printed. */
-    bool warned; /* It is a warning, which healthy runs print too. */
+    enum cg_framework_id speaker; /* CG_FRAMEWORKS if the line does not show it. */
+    bool warned;                  /* It is a warning, which healthy runs print too. */
     struct cg_failure failure;
     struct cg_complaint complaint;
 };
@@ -26,9 +26,11 @@ struct cg_clues {
     /* The last exception that is not a launcher's. */
     struct cg_quote exception;
     char exception_type[CG_NAME];
-    bool plain_bug;
+    bool relay;       /* It is a launcher's after all, for want of another. */
+    bool cuda_raised; /* Some exception holds a clue. */
     /* What frameworks print of the machine that they ran on. */
     int arch, cudnn;
+    char targets[CG_NAME]; /* Of PyTorch's code, where it finds that they do not suit. */
     bool batch_norm;
 };
 

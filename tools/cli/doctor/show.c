@@ -133,7 +133,7 @@ static void add_framework(struct cg_buffer *out, const struct cg_facts *facts)
     if (*facts->install.installer)
         cg_addf(&text, " by %s", facts->install.installer);
     if (build->without_cuda)
-        cg_add(&text, ", built without CUDA");
+        cg_add(&text, build->for_amd ? ", built for ROCm" : ", built without CUDA");
     if (build->cuda)
         cg_addf(&text, ", for CUDA %s", brief(build->cuda).text);
     if (build->cudnn)
