@@ -3,6 +3,8 @@
 #include "core/objects.h"
 
 enum { LEGACY_HANDLE = 1, PER_THREAD_HANDLE = 2, GREATEST_PRIORITY = -5 };
+/* NVIDIA does not document the depth. */
+enum { QUEUE_DEPTH = 1024 };
 
 static struct stream *legacy_streams[MAX_GPUS];
 static _Thread_local struct stream *thread_streams[MAX_GPUS];
@@ -61,6 +63,8 @@ int stream_submit(struct stream *stream, const struct work *work)
         capture_add(stream, work);
         return 0;
     }
+    if (is_behind_hang(stream) && ++stream->stuck > QUEUE_DEPTH)
+        block_for_ever();
     stream->end.ticket = ++context->submitted;
     if (is_behind_hang(stream) || !work_run(context, work)) {
         stream->end.never = context->hung = true;

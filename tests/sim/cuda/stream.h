@@ -23,6 +23,7 @@ struct stream {
     uint64_t id;
     bool legacy;
     struct point end;
+    int stuck; /* How much work lies behind a hang. */
 
     struct capture *capture;
     struct stream *next_captured;
