@@ -75,6 +75,15 @@ def sequence(work: str, what: str, calls: int, target: bool, rig: Rig) -> Iterat
     yield Line(f"{what}, {calls} calls", ns(bare), ns(ours), cost, "15 ns" * target, each <= 15)
 
 
+def hang_timeout(rig: Rig) -> Iterator[Line]:
+    for work, what in (("launch", "A kernel launch"), ("convolve", CONVOLUTION)):
+        load = Load(work, steps=1000)
+        watched = replace(load, shim=True, variables={"CUDNNGUARD_HANG_TIMEOUT": "60"})
+        bare, ours, timed = rig.compare(load, replace(load, shim=True), watched, runs=9)
+        cost = f"{timed - ours:.0f} ns more than without the variable"
+        yield Line(f"{what}, with `CUDNNGUARD_HANG_TIMEOUT`", ns(bare), ns(timed), cost)
+
+
 def call_log(rig: Rig) -> Iterator[Line]:
     theirs = {"CUDNN_LOGLEVEL_DBG": "3", "CUDNN_LOGDEST_DBG": str(rig.log)}
     ours = {"CUDNNGUARD_LOG": "calls", "CUDNNGUARD_LOG_FILE": str(rig.log)}
@@ -198,6 +207,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Line]]] = {
     "cycle": partial(sequence, "cycle", CYCLE, 3, False),
     "launch": partial(sequence, "launch", "A kernel launch", 4, True),
     "convolution": partial(sequence, "convolve", CONVOLUTION, 9, True),
+    "hang": hang_timeout,
     "log": call_log,
     "import": import_torch,
     "start": start,

@@ -14,6 +14,7 @@ bool cg_diagnose_aside(const struct cg_facts *facts, const struct cg_finding *ca
 
 /* The families of rules, in the order that they are tried. Each returns false, and writes at most
  * `ruled_out`, if it cannot explain the failure. */
+bool cg_diagnose_hang(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_toolkit(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_build(const struct cg_facts *facts, struct cg_finding *finding);
 bool cg_diagnose_crash(const struct cg_facts *facts, struct cg_finding *finding);

@@ -22,6 +22,7 @@ diagnose_sources = files(
   'finding.c',
   'foreseen.c',
   'get_cudnn.c',
+  'hang.c',
   'launch.c',
   'logged.c',
   'memory.c',

@@ -4,6 +4,7 @@
 #include "facts/build.h"
 #include "facts/ending.h"
 #include "facts/gpu.h"
+#include "facts/hang.h"
 #include "facts/trial.h"
 #include "record/recent.h"
 #include "record/searches.h"
@@ -35,6 +36,7 @@ enum cg_failure_kind {
     CG_LOAD_FAILED,   /* dlopen, or the loader at start-up. */
     CG_BUILD_REFUSED, /* A framework compared cuDNN's version with the one it was built for. */
     CG_CALL_CRASHED,  /* A signal such as SIGSEGV arose inside the call. */
+    CG_CALL_STUCK,    /* It has blocked, or been polled, for too long; see `hang`. */
     CG_NO_PLAN,       /* The call is a query of the heuristics, and no plan came of it. */
     CG_FAULT_FOUND,   /* By our own wait after the call, or with no call before a launch. */
     CG_REPORTED,      /* An exception tells of a CUDA failure that no watched call returned. */
@@ -153,6 +155,7 @@ struct cg_facts {
     struct cg_device device;
     struct cg_request launch;
     struct cg_suspects suspects;
+    struct cg_hang hang;
     struct cg_ending ending; /* Zero while the process lives. */
     enum cg_fit fit;         /* How the ending bears on a failure that was held. */
     /* The failed kernel's own module, and cuDNN's part that has code for every GPU it supports. */

@@ -5,8 +5,10 @@
 #include "record/kernels.h"
 #include "record/launches.h"
 #include "record/peek.h"
+#include "support/pages.h"
 
 #define LONGEST_SYMBOL 8192
+#define SHORTEST_TELLING 7
 
 /* Through the kernel: another thread may be unloading the name's library. */
 static bool read_symbol(char symbol[LONGEST_SYMBOL], cg_word address)
@@ -22,19 +24,49 @@ static bool read_symbol(char symbol[LONGEST_SYMBOL], cg_word address)
     return true;
 }
 
-static bool name_kernel(char name[CG_KERNEL_NAME], cg_word kernel)
+/* PyTorch has one kernel template for hundreds of operations. With no demangler, the first long
+ * names among its arguments have to tell them apart. */
+static void add_argument_names(char *name, size_t size, const char *symbol)
+{
+    char *gap = strstr(name, "<...>");
+    if (!gap)
+        return;
+    *gap = '\0';
+    struct cg_buffer text = cg_buffer_on(gap + 1, size - (size_t)(gap + 1 - name), false);
+    int added = 0;
+    for (const char *at = symbol; *(at += strcspn(at, "123456789")) && added < 2;) {
+        char *word, copy[CG_NAME];
+        size_t length = strtoul(at, &word, 10);
+        /* Digits also stand in numbers, as in Li128E, and in references, as in S1_. */
+        if (at[-2] == 'L' || (*word == '_' && !cg_starts(word, "_GLOBAL")) ||
+            strnlen(word, length) < length)
+            length = 0;
+        cg_copy_part(copy, sizeof copy, word, length);
+        if (length >= SHORTEST_TELLING && *copy != '_' && !strstr(name, copy) &&
+            !strstr(text.data, copy) && !cg_starts(copy, "TensorIterator") && ++added)
+            cg_addf(&text, "%s, ", copy);
+        at = word + length;
+    }
+    cg_add(&text, "...>");
+    *gap = '<';
+}
+
+static bool name_kernel(char name[CG_KERNEL_NAME], cg_word kernel, bool may_allocate)
 {
     struct cg_kernel found;
-    char *symbol = malloc((size_t)2 * LONGEST_SYMBOL);
+    char *symbol = cg_pages((size_t)2 * LONGEST_SYMBOL);
     bool known = symbol && cg_find_kernel(kernel, &found) && read_symbol(symbol, found.name);
     if (known) {
         char *whole = symbol + LONGEST_SYMBOL;
-        cg_demangle(whole, LONGEST_SYMBOL, symbol, true);
+        cg_demangle(whole, LONGEST_SYMBOL, symbol, may_allocate);
+        if (!may_allocate && cg_starts(symbol, "_Z"))
+            add_argument_names(whole, LONGEST_SYMBOL, symbol);
         whole += cg_starts(whole, "void ") ? strlen("void ") : 0;
         /* A framework's templates run to thousands of characters. */
         cg_format(name, CG_KERNEL_NAME, "%.150s%s", whole, strlen(whole) > 150 ? "..." : "");
     }
-    free(symbol);
+    if (symbol)
+        cg_free_pages(symbol, (size_t)2 * LONGEST_SYMBOL);
     return known;
 }
 
@@ -71,7 +103,7 @@ void cg_find_launch(struct cg_facts *facts)
     cg_word kernel = cg_kernel_of(cg_function_of(call), call->words);
     kernel = kernel ? kernel : cg_arg_named(call, "func").word;
     struct cg_kernel found;
-    if (name_kernel(facts->launch.kernel, kernel) && cg_find_kernel(kernel, &found))
+    if (name_kernel(facts->launch.kernel, kernel, true) && cg_find_kernel(kernel, &found))
         cg_read_module_code(&facts->kernel_code, found.fat_binary);
 }
 
@@ -82,14 +114,14 @@ struct listing {
     struct cg_launch listed[CG_MOST_SUSPECTS];
 };
 
-static void describe(struct cg_suspect *suspect, const struct cg_launch *launch)
+void cg_name_launch(struct cg_suspect *suspect, const struct cg_launch *launch, bool may_allocate)
 {
     suspect->in_cudnn = cg_family_of(launch->function)->library == CG_CUDNN;
     if (suspect->in_cudnn)
         CG_FORMAT(suspect->name, "the kernels of %s", launch->function->name);
     else if (launch->function->duty == CG_DUTY_LAUNCHES_GRAPH)
         CG_COPY(suspect->name, "the kernels of a CUDA graph");
-    else if (!name_kernel(suspect->name, launch->kernel))
+    else if (!name_kernel(suspect->name, launch->kernel, may_allocate))
         CG_FORMAT(suspect->name, "the kernel at %p", (void *)launch->kernel);
 }
 
@@ -112,7 +144,7 @@ static void list_launch(const struct cg_launch *launch, void *context)
     }
     if (i == suspects->count) {
         listing->listed[suspects->count++] = *launch;
-        describe(&suspects->list[i], launch);
+        cg_name_launch(&suspects->list[i], launch, true);
     }
     suspects->list[i].launches++;
 }

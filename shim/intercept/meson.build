@@ -2,6 +2,7 @@ intercept_sources = files(
   'absence.c',
   'ending.c',
   'failure.c',
+  'hang.c',
   'held.c',
   'hooks.c',
   'inquiry.c',
@@ -13,5 +14,7 @@ intercept_sources = files(
   'signals.c',
   'sync.c',
   'takeover.c',
+  'waits.c',
   'watch.c',
+  'watchdog.c',
 )

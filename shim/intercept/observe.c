@@ -8,8 +8,6 @@
 
 #include <errno.h>
 
-#define DEVICE_TO_HOST 2
-
 static cg_error_reader reader_for(const struct cg_frame *frame)
 {
     /* The search walks every loaded library, and a loop may fail a million times. */
@@ -126,8 +124,7 @@ void cg_observe_in_full(struct cg_frame *frame, cg_word result)
         cg_note_event_done(words[0]);
         break;
     case CG_DUTY_COPIES:
-        /* Only a copy to the host is sure to wait for the stream. */
-        if (words[3] == DEVICE_TO_HOST && words[2])
+        if (cg_copy_waits(words))
             cg_note_stream_done(cg_named_stream(function, 0), frame->launches);
         break;
     case CG_DUTY_READS_ATTRIBUTE:

@@ -4,13 +4,14 @@
 #include "facts/driver.h"
 #include "intercept/failure.h"
 #include "intercept/process.h"
+#include "intercept/waits.h"
 #include "record/launches.h"
 
 #include <pthread.h>
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
-static int wait_for_device(cg_word stream)
+static int wait_for_device(const struct cg_frame *frame)
 {
     int (*is_capturing)(void *, int *) =
         (int (*)(void *, int *))cg_driver_function("cuStreamIsCapturing");
@@ -19,21 +20,24 @@ static int wait_for_device(cg_word stream)
      */
     if (!is_capturing || !synchronize || cg_is_capturing())
         return 0;
+    cg_word stream = cg_stream_of(frame->function, frame->words);
     int capturing = 0, status = is_capturing((void *)stream, &capturing);
     if (status || capturing)
         return status;
     uint64_t launches = cg_launch_count;
+    cg_wait_begin(frame, true);
     status = synchronize();
-    if (status == 0)
+    cg_wait_end(status == 0);
+    if (status == 0) {
         cg_note_device_done(launches);
+        cg_mark_device_finish(launches);
+    }
     return status;
 }
 
 static void check(const struct cg_frame *frame, bool launched)
 {
-    int status = cg_starts_work(frame->function)
-                     ? wait_for_device(cg_stream_of(frame->function, frame->words))
-                     : 0;
+    int status = cg_starts_work(frame->function) ? wait_for_device(frame) : 0;
     if (cg_classify(cg_driver_stand_in(), status) == CG_STATUS_FAULT)
         cg_on_found_fault(frame, status, launched);
 }

@@ -7,6 +7,7 @@
 #include "intercept/signals.h"
 #include "intercept/sync.h"
 #include "intercept/takeover.h"
+#include "intercept/waits.h"
 #include "record/capture.h"
 #include "record/launches.h"
 #include "record/peek.h"
@@ -49,6 +50,8 @@ void cg_prepare(const struct cg_function *function)
     if (settings->fallback && function->returns_status &&
         cg_family_of(function)->library == CG_CUDNN)
         atomic_fetch_or(&cg_attention[cg_function_index(function)], CG_ATTEND_FALLBACK);
+    if (settings->hang_timeout_ms && cg_waits_prepare(function))
+        atomic_fetch_or(&cg_attention[cg_function_index(function)], CG_ATTEND_HANG);
     bool syncs = settings->sync && cg_needs_sync(function);
     atomic_fetch_or(&cg_attention[cg_function_index(function)],
                     (logged ? CG_ATTEND_LOG : 0) | (syncs ? CG_ATTEND_SYNC : 0) | CG_ATTEND_FIRST);
@@ -85,7 +88,7 @@ __attribute__((noinline)) static void attend_before(struct cg_frame *frame, unsi
     errno = saved_errno;
 }
 
-cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route)
+__attribute__((noinline)) cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route)
 {
     const struct cg_function *function = frame->function;
     if (!frame->real)
@@ -95,11 +98,16 @@ cg_code cg_enter_in_full(struct cg_frame *frame, struct cg_route *route)
         return frame->real;
     }
     cg_frame_now = frame;
-    if (cg_attention_of(function))
-        attend_before(frame, cg_attention_of(function));
+    unsigned attention = cg_attention_of(function);
+    if (attention & CG_ATTEND_HANG)
+        cg_waits_enter(frame, CG_CALLERS_REGISTERS());
+    if (attention & ~CG_ATTEND_HANG)
+        attend_before(frame, attention);
     if (function->effect == CG_EFFECT_DESTROYS)
         cg_track_destroy(function, frame->words);
     frame->launches = atomic_load_explicit(&cg_launch_count, memory_order_relaxed);
+    if (attention & CG_ATTEND_HANG)
+        cg_wait_begin(frame, false);
     return cg_attention_of(function) & CG_ATTEND_FALLBACK ? (cg_code)cg_through_fallback
                                                           : frame->real;
 }
@@ -136,6 +144,10 @@ void cg_attend_result(struct cg_frame *frame, cg_word result)
 {
     const struct cg_function *function = frame->function;
     unsigned attention = cg_attention_of(function);
+    if (attention & CG_ATTEND_HANG)
+        cg_waits_leave(frame, result);
+    if (attention == CG_ATTEND_HANG && !result && !frame->guarded)
+        return;
     enum cg_status_class status = cg_classify(function, (int)result);
     bool failed = status != CG_STATUS_OK && status != CG_STATUS_PENDING;
     frame->returned = true;

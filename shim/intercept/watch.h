@@ -23,6 +23,7 @@ enum {
     CG_ATTEND_FIRST = 2, /* No call has returned since it was bound. cuDNN loads its parts then. */
     CG_ATTEND_HELD = 4,  /* A failure is held, which a success supersedes. */
     CG_ATTEND_SYNC = 8,
+    CG_ATTEND_HANG = 16, /* It can block, or tells of progress, and a timeout is set. */
     CG_ATTEND_FALLBACK = 128,
 };
 

@@ -5,8 +5,6 @@
 #define DEVICES 64
 #define SLOTS 256
 #define CAPTURES 8
-#define STREAM_LEGACY 1
-#define STREAM_PER_THREAD 2
 #define CONFIG_STREAM 32 /* The offset in cudaLaunchConfig_t. */
 
 #define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
@@ -38,11 +36,21 @@ static uint16_t tag_of(cg_word address)
 }
 
 /* The default streams are not one stream each, but one for each device or thread. */
+static inline cg_word stream_key(cg_word stream)
+{
+    if (stream > CG_STREAM_PER_THREAD)
+        return stream;
+    return (stream == CG_STREAM_PER_THREAD ? (uintptr_t)&device : 1) + (unsigned)device;
+}
+
+cg_word cg_stream_key(cg_word stream)
+{
+    return stream_key(stream);
+}
+
 static uint16_t stream_tag(cg_word stream)
 {
-    if (stream > STREAM_PER_THREAD)
-        return tag_of(stream);
-    return tag_of((stream == STREAM_PER_THREAD ? (uintptr_t)&device : 1) + (unsigned)device);
+    return tag_of(stream_key(stream));
 }
 
 uint64_t cg_own_launches(void)
@@ -68,7 +76,7 @@ void cg_set_handle_stream(cg_word handle, cg_word stream)
 
 cg_word cg_named_stream(const struct cg_function *function, cg_word stream)
 {
-    return stream ? stream : function->per_thread ? STREAM_PER_THREAD : STREAM_LEGACY;
+    return stream ? stream : function->per_thread ? CG_STREAM_PER_THREAD : CG_STREAM_LEGACY;
 }
 
 /* For a call that has succeeded, and so has read its configuration. */
@@ -85,6 +93,11 @@ static inline cg_word stream_of(const struct cg_function *function, const cg_wor
     else if (LOAD(handles[slot].handle) == words[0])
         stream = LOAD(handles[slot].stream);
     return cg_named_stream(function, stream);
+}
+
+cg_word cg_stream_used(const struct cg_function *function, const cg_word *words)
+{
+    return stream_of(function, words);
 }
 
 cg_word cg_stream_of(const struct cg_function *function, const cg_word *words)
@@ -105,12 +118,17 @@ cg_word cg_kernel_of(const struct cg_function *function, const cg_word *words)
                : 0;
 }
 
-static bool is_captured(cg_word stream)
+static inline bool is_captured(cg_word stream)
 {
     for (int i = 0; LOAD(captures) && i < CAPTURES; i++)
         if (LOAD(capturing[i]) == stream_tag(stream) + 1U)
             return true;
     return false;
+}
+
+bool cg_is_captured(cg_word stream)
+{
+    return is_captured(stream);
 }
 
 void cg_note_launch(const struct cg_function *function, const cg_word *words)

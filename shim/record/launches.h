@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 
 #define CG_LAUNCHES_KEPT 1024
+#define CG_STREAM_LEGACY 1
+#define CG_STREAM_PER_THREAD 2
 
 struct cg_launch {
     const struct cg_function *function;
@@ -27,6 +29,10 @@ void cg_set_handle_stream(cg_word handle, cg_word stream);
 
 /* The stream on which a call that starts work has put it, as the driver names it. */
 cg_word cg_stream_of(const struct cg_function *function, const cg_word *words);
+/* The same, faster, once the call has succeeded. */
+cg_word cg_stream_used(const struct cg_function *function, const cg_word *words);
+/* A word that tells such a stream from all others, the default ones of each device included. */
+cg_word cg_stream_key(cg_word stream);
 /* A stream argument as the driver names it. */
 cg_word cg_named_stream(const struct cg_function *function, cg_word stream);
 /* The kernel that a call launches, or zero. */
@@ -36,6 +42,14 @@ void cg_note_launch(const struct cg_function *function, const cg_word *words);
 void cg_note_event(cg_word event, cg_word stream);
 void cg_note_capture(cg_word stream, bool begins);
 bool cg_is_capturing(void);
+bool cg_is_captured(cg_word stream);
+
+/* Of cudaMemcpy's copies, only one to the host is sure to wait for the stream. */
+static inline bool cg_copy_waits(const cg_word *words)
+{
+    enum { DEVICE_TO_HOST = 2 };
+    return words[3] == DEVICE_TO_HOST && words[2];
+}
 
 /* `count` is cg_launch_count from before the wait: later work is not vouched for. */
 void cg_note_device_done(uint64_t count);

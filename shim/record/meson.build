@@ -8,6 +8,7 @@ record_sources = files(
   'kernels.c',
   'launches.c',
   'peek.c',
+  'progress.c',
   'recent.c',
   'searches.c',
   'series.c',

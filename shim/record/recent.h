@@ -25,3 +25,5 @@ static inline void cg_remember(uint16_t function, cg_word status)
 
 /* Copies this thread's calls, oldest first, and returns how many. */
 int cg_recent_calls(struct cg_recent_call calls[CG_RECENT_CALLS]);
+/* The same from a copy of any thread's ring. */
+int cg_calls_in(const struct cg_recent_ring *ring, struct cg_recent_call calls[CG_RECENT_CALLS]);

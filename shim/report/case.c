@@ -39,9 +39,9 @@ void cg_judge(struct cg_case *it)
 
     bool succeeded = failure->kind == CG_NO_PLAN || failure->kind == CG_FAULT_FOUND;
     cg_word result = succeeded ? 0 : (cg_word)failure->status;
+    bool returned = succeeded || failure->kind == CG_CALL_FAILED || it->facts.hang.polls;
     if (failure->call)
-        cg_report_call(&it->report, failure->call,
-                       succeeded || failure->kind == CG_CALL_FAILED ? &result : NULL);
+        cg_report_call(&it->report, failure->call, returned ? &result : NULL);
 }
 
 bool cg_has_new_aside(struct cg_case *const *cases, size_t index)

@@ -20,7 +20,8 @@
           .count_offset = offsetof(OWNER, count))
 // NOLINTEND(bugprone-macro-parentheses)
 
-extern const struct cg_field cg_file_fields[], cg_driver_fields[], cg_device_fields[];
+extern const struct cg_field cg_file_fields[], cg_driver_fields[], cg_device_fields[],
+    cg_suspect_fields[], cg_frame_fields[], cg_hang_fields[];
 
 /* The facts of facts/build.h and facts/trial.h. */
 extern const struct cg_field cg_build_fields[], cg_toolkit_fields[], cg_complaint_fields[],

@@ -56,7 +56,8 @@ void cg_add_call_line(struct cg_buffer *out, const struct cg_call *call, cg_word
 void cg_report_call(struct cg_report *report, const struct cg_call *call, const cg_word *result)
 {
     struct cg_buffer text = CG_FIXED(report->call);
-    cg_addf(&text, "%s%s", cg_function_of(call)->name, result ? " -> " : " never returned");
+    const char *absent = report->finding.code == CG_HANG ? " has not returned" : " never returned";
+    cg_addf(&text, "%s%s", cg_function_of(call)->name, result ? " -> " : absent);
     if (result)
         cg_add_result(&text, cg_function_of(call), *result, CG_STYLE_TEXT);
 
@@ -165,8 +166,9 @@ static void add_text_report(struct cg_buffer *out, const struct cg_report *repor
         cg_add(out, "  at        ");
         add_python_line(out, &report->line);
     }
+    int most = finding->code == CG_HANG ? CG_MOST_FRAMES : FRAMES_IN_TEXT;
     /* A frame with no name says little, so beyond the first only named ones are worth a line. */
-    for (int i = 0, shown = 0; i < report->stack.count && shown < FRAMES_IN_TEXT; i++) {
+    for (int i = 0, shown = 0; i < report->stack.count && shown < most; i++) {
         char storage[sizeof(struct cg_frame_name) + 8];
         struct cg_buffer frame = CG_FIXED(storage);
         add_frame(&frame, &report->stack.frames[i]);

@@ -10,6 +10,7 @@ report_sources = files(
   'save.c',
   'schema.c',
   'schema_build.c',
+  'schema_hang.c',
   'stamp.c',
   'values.c',
 )

@@ -3,13 +3,21 @@
 // NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): members, some of them
 // pointers.
 static const char *const failure_kinds[] = {
-    [CG_CALL_FAILED] = "call-failed",   [CG_CALL_ABORTED] = "call-aborted",
-    [CG_CALL_UNBOUND] = "call-unbound", [CG_LOOKUP_FAILED] = "lookup-failed",
-    [CG_LOAD_FAILED] = "load-failed",   [CG_BUILD_REFUSED] = "build-refused",
-    [CG_CALL_CRASHED] = "call-crashed", [CG_NO_PLAN] = "no-plan",
-    [CG_FAULT_FOUND] = "fault-found",   [CG_REPORTED] = "reported",
-    [CG_OTHER_ENDING] = "other-ending", [CG_COMPLAINT] = "complaint",
-    [CG_FORESEEN] = "foreseen",         NULL,
+    [CG_CALL_FAILED] = "call-failed",
+    [CG_CALL_ABORTED] = "call-aborted",
+    [CG_CALL_UNBOUND] = "call-unbound",
+    [CG_LOOKUP_FAILED] = "lookup-failed",
+    [CG_LOAD_FAILED] = "load-failed",
+    [CG_BUILD_REFUSED] = "build-refused",
+    [CG_CALL_CRASHED] = "call-crashed",
+    [CG_CALL_STUCK] = "call-stuck",
+    [CG_NO_PLAN] = "no-plan",
+    [CG_FAULT_FOUND] = "fault-found",
+    [CG_REPORTED] = "reported",
+    [CG_OTHER_ENDING] = "other-ending",
+    [CG_COMPLAINT] = "complaint",
+    [CG_FORESEEN] = "foreseen",
+    NULL,
 };
 static const char *const load_kinds[] = {
     [CG_LOAD_UNRELATED] = "unrelated", [CG_LOAD_NOT_FOUND] = "not-found",
@@ -172,7 +180,7 @@ static const struct cg_field request[] = {
 #undef OWNER
 
 #define OWNER struct cg_suspect
-static const struct cg_field suspect[] = {
+const struct cg_field cg_suspect_fields[] = {
     FIELD(name, TEXT),
     FIELD(launches, INTEGER),
     FIELD(in_cudnn, BOOL),
@@ -182,7 +190,7 @@ static const struct cg_field suspect[] = {
 
 #define OWNER struct cg_suspects
 static const struct cg_field suspects[] = {
-    ARRAY("list", list, count, OBJECT, suspect),
+    ARRAY("list", list, count, OBJECT, cg_suspect_fields),
     FIELD(launches, INTEGER),
     FIELD(more, BOOL),
     FIELD(starts_with_call, BOOL),
@@ -231,7 +239,7 @@ static const struct cg_field code[] = {
 #undef OWNER
 
 #define OWNER struct cg_frame_name
-static const struct cg_field frame[] = {
+const struct cg_field cg_frame_fields[] = {
     FIELD(function, TEXT),
     FIELD(file, TEXT),
     FIELD(offset, INTEGER),
@@ -267,6 +275,7 @@ const struct cg_field cg_case_fields[] = {
     FACT(device, OBJECT, .members = cg_device_fields),
     FACT(launch, OBJECT, .members = request),
     FACT(suspects, OBJECT, .members = suspects),
+    FACT(hang, OBJECT, .members = cg_hang_fields),
     FACT(ending, OBJECT, .members = ending),
     FACT(fit, CHOICE, .choices = fits),
     FACT(kernel_code, OBJECT, .members = code),
@@ -275,7 +284,7 @@ const struct cg_field cg_case_fields[] = {
     NAMED("thread", report.stamp.thread, INTEGER, .capacity = 0),
     NAMED("seconds", report.stamp.time.tv_sec, INTEGER, .capacity = 0),
     NAMED("nanoseconds", report.stamp.time.tv_nsec, INTEGER, .capacity = 0),
-    ARRAY("stack", report.stack.frames, report.stack.count, OBJECT, frame),
+    ARRAY("stack", report.stack.frames, report.stack.count, OBJECT, cg_frame_fields),
     {0},
 };
 

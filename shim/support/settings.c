@@ -45,6 +45,27 @@ static bool parse_sync(struct cg_settings *settings, const char *value)
     return parse_switch(&settings->sync, value);
 }
 
+/* Not by strtod, which obeys the program's locale. */
+static bool parse_hang_timeout(struct cg_settings *settings, const char *value)
+{
+    static const char digits[] = "0123456789";
+    size_t whole = strspn(value, digits);
+    const char *fraction = value + whole + (value[whole] == '.');
+    size_t places = strspn(fraction, digits);
+    if (fraction[places] || whole + places == 0 || whole > 9) {
+        bool on = true;
+        if (strcasecmp(value, "none") != 0 && (!parse_switch(&on, value) || on))
+            return false;
+        settings->hang_timeout_ms = 0;
+        return true;
+    }
+    int64_t ms = whole ? strtol(value, NULL, 10) : 0;
+    for (size_t i = 0; i < 3; i++)
+        ms = 10 * ms + (i < places ? fraction[i] - '0' : 0);
+    settings->hang_timeout_ms = ms + (places > 3 && strspn(fraction + 3, "0") < places - 3);
+    return true;
+}
+
 static bool parse_report_dir(struct cg_settings *settings, const char *value)
 {
     char here[CG_PATH] = "", whole[CG_PATH];
@@ -132,6 +153,8 @@ const struct cg_variable cg_variables[CG_VARIABLES] = {
      parse_fallback},
     {PREFIX "SYNC", "--sync", "0 or 1",
      "1 waits at each launch, to pin a fault on its kernel; it is slow", parse_sync},
+    {PREFIX "HANG_TIMEOUT", "--hang-timeout", "a number of seconds, as in 120 or 0.5, or off",
+     "report a wait for the GPU that makes no progress for this many seconds", parse_hang_timeout},
 };
 
 bool cg_settings_set(struct cg_settings *settings, const struct cg_variable *variable,

@@ -25,7 +25,8 @@ struct cg_settings {
     unsigned operations; /* A bit for each that the fallback may take over. */
     enum cg_log log;
     bool json, sync;
-    char log_file[CG_PATH]; /* With its % patterns; empty for standard error. */
+    int64_t hang_timeout_ms; /* Zero for none. */
+    char log_file[CG_PATH];  /* With its % patterns; empty for standard error. */
     char filter[CG_PATH];
     char report_dir[CG_PATH]; /* Absolute, so that a change of folder does not move it; or empty. */
 };
@@ -45,7 +46,7 @@ struct cg_variable {
     bool (*parse)(struct cg_settings *settings, const char *value);
 };
 
-#define CG_VARIABLES 7
+#define CG_VARIABLES 8
 extern const struct cg_variable cg_variables[CG_VARIABLES];
 
 /* False, with `settings` unchanged, for a value that the variable does not take. */

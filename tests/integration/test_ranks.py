@@ -32,6 +32,15 @@ def exception(kind="RuntimeError", source="step()", line=1):
 
 
 FAULT, BAD_PARAM = kept("earlier-kernel-fault"), kept("bad-param")
+
+
+def hang(function, **facts):
+    failure = {"kind": "call-stuck", "function": f"libcudart.so.13 {function}"}
+    return {"failure": failure, "hang": {"waited_ms": 60000, "quiet_ms": 60000, **facts}}
+
+
+SYNC, COPY = hang("cudaStreamSynchronize"), hang("cudaMemcpy")
+CAME_FREE = hang("cudaStreamSynchronize", over=True)
 CUT_OFF = exception(source="dist.all_reduce(loss)", line=9)
 
 
@@ -115,12 +124,32 @@ def test_json_gives_each_finding_and_then_the_merge(folder):
         ([exception(line=1)], [exception(line=2)], [("1", "ended"), ("2", "ended")]),
         ([CUT_OFF], [exception()], [("2", "ended"), ("1", "cut-off")]),
         ([exception("DistBackendError")], [exception()], [("2", "ended"), ("1", "cut-off")]),
+        ([SYNC], [FAULT], [("2", "failed"), ("1", "hung")]),
+        ([exception()], [SYNC], [("1", "ended"), ("2", "hung")]),
+        ([SYNC], [exception()], [("1", "hung"), ("2", "ended")]),
+        ([CUT_OFF], [SYNC], [("2", "hung"), ("1", "cut-off")]),
+        ([SYNC, CAME_FREE], [exception()], [("2", "ended"), ("1", "survived")]),
+        ([SYNC, CAME_FREE, SYNC], [CUT_OFF], [("1", "hung"), ("2", "cut-off"), ("1", "survived")]),
     ],
 )
 def test_what_comes_first(folder, early, late, order):
     folder.add([1], *early)
     folder.add([2], *late, at=105)
     assert folder.groups() == order
+
+
+def test_of_several_hangs_the_odd_one_comes_first(folder):
+    folder.add([0, 1, 2], SYNC)
+    folder.add([4, 6, 7], hang("cudaStreamSynchronize", quiet_ms=500))
+    folder.add([5], COPY, at=130)
+    assert folder.groups() == [("5", "hung"), ("0-2,4,6-7", "hung")]
+    assert "no report from rank 3:" in folder.text()
+
+
+def test_a_rank_that_came_free_does_not_speak_for_one_that_hangs(folder):
+    folder.add([0], SYNC, CAME_FREE)
+    folder.add([1], SYNC)
+    assert folder.groups() == [("1", "hung"), ("0", "survived")]
 
 
 def test_an_error_that_the_job_went_on_after_is_not_its_failure(folder):
@@ -292,13 +321,15 @@ def test_a_world_size_that_cannot_be_is_not_saved(job, tmp_path, size):
 
 @pytest.fixture
 def torchrun(stack, tmp_path):
-    def launch(*arguments, options=""):
+    def launch(*arguments, options="", **variables):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             place = ["--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
         env = {"CUDNNGUARD_REPORT_DIR": tmp_path / "reports", "GLOO_SOCKET_IFNAME": "lo"}
         program = stack("torch").root / "bin" / "torchrun"
-        result = simulated([program, *place, *arguments], options, {**env, "TMPDIR": tmp_path})
+        result = simulated(
+            [program, *place, *arguments], options, {**env, "TMPDIR": tmp_path, **variables}
+        )
         assert result.status == 1
         return result, tmp_path / "reports"
 
@@ -328,6 +359,22 @@ def test_one_rank_fails_under_torchrun(torchrun, how, code, source):
         ([("0", "cut-off"), ("", "launcher")], "2"),
         ([("", "launcher")], "0,2"),
     )
+
+
+def test_one_rank_hangs_under_torchrun(torchrun):
+    arguments = "--nproc-per-node=3", CLIENTS / "ranks_torch.py", "hang", "50"
+    result, reports = torchrun(*arguments, options="--hang 50", CUDNNGUARD_HANG_TIMEOUT=2)
+    assert result.err.count("closing signal SIGTERM") == 2
+    text = report(reports).out
+    _, _, heading, headline, *_ = text.splitlines()
+    assert heading.startswith(f"rank 1 on {socket.gethostname()}: hung")
+    assert "error[hang]" in headline
+    assert len(text.splitlines()) <= SCREEN
+    assert "tanh_kernel_cuda" in text
+    assert "NCCL_P2P_DISABLE=1" in text
+    (only,) = runs_in(reports)
+    assert (groups_of(only)[0], groups_of(only)[-1]) == (("1", "hung"), ("", "launcher"))
+    assert only["no_report"] == "2"
 
 
 def test_torchruns_restarts_are_told_apart(torchrun, cudnn9):

@@ -43,6 +43,24 @@ TEST(an_unknown_name_lists_the_known_ones)
     assert_contains(warnings, "CUDNNGUARD_LOG_FILE");
 }
 
+TEST(a_hang_timeout_is_seconds_rounded_up_to_milliseconds)
+{
+    static const struct {
+        const char *value;
+        int64_t ms; /* -1 if it is refused. */
+    } cases[] = {{"120", 120000},  {" 0.5 ", 500}, {".25", 250},      {"2.", 2000}, {"0.0001", 1},
+                 {"1.0000", 1000}, {"1", 1000},    {"0", 0},          {"OFF", 0},   {"none", 0},
+                 {"on", -1},       {"-1", -1},     {"1,5", -1},       {"5s", -1},   {".", -1},
+                 {"nan", -1},      {"1e3", -1},    {"9999999999", -1}};
+    for (size_t i = 0; i < CG_COUNT(cases); i++) {
+        char entry[64];
+        CG_FORMAT(entry, "CUDNNGUARD_HANG_TIMEOUT=%s", cases[i].value);
+        assert_int_equal(read_entries(entry, NULL).hang_timeout_ms,
+                         cases[i].ms < 0 ? 0 : cases[i].ms);
+        assert_int_equal(*warnings != '\0', cases[i].ms < 0);
+    }
+}
+
 TEST(filters)
 {
     assert_true(cg_filter_passes("", "cudaFree"));
@@ -69,6 +87,7 @@ int main(void)
         cmocka_unit_test(values_ignore_case_and_spaces),
         cmocka_unit_test(a_bad_value_warns_once_and_keeps_the_default),
         cmocka_unit_test(an_unknown_name_lists_the_known_ones),
+        cmocka_unit_test(a_hang_timeout_is_seconds_rounded_up_to_milliseconds),
         cmocka_unit_test(filters),
         cmocka_unit_test(file_patterns),
     };

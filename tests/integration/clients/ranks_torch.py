@@ -1,11 +1,14 @@
-"""A rank of a job under torchrun: `ranks_torch.py fault|bug LAUNCHES`.
+"""A rank of a job under torchrun: `ranks_torch.py fault|bug|hang LAUNCHES`.
 
 Rank 1 fails in its second step, while rank 0 waits to hear from it. Any other rank is busy
-elsewhere until the launcher ends it.
+elsewhere until the launcher ends it. If rank 1 hangs, rank 0 gives up once that is reported.
 """
 
+import os
 import signal
 import sys
+import time
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -16,6 +19,11 @@ layer, data = torch.nn.Conv2d(3, 8, 3).cuda(), torch.randn(16, 3, 8, 8).cuda()
 layer(data).cpu()
 dist.all_reduce(torch.ones(1))
 
+if dist.get_rank() == 0 and how == "hang":
+    reports, deadline = Path(os.environ["CUDNNGUARD_REPORT_DIR"]), time.monotonic() + 300
+    while not any(reports.glob("*rank1*.json")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    raise TimeoutError("no word from rank 1")
 if dist.get_rank() == 0:
     dist.recv(torch.ones(1), src=1)
 elif dist.get_rank() > 1:
@@ -23,7 +31,7 @@ elif dist.get_rank() > 1:
 elif how == "bug":
     raise RuntimeError("the shard is empty")
 else:
-    # No other rank launches as many kernels, so only this one reaches the simulator's fault.
+    # No other rank launches as many kernels, so only this one reaches the simulator's count.
     for _ in range(launches):
         data = data.tanh()
     layer(data).cpu()

@@ -64,6 +64,13 @@ static uint64_t key_of(const struct cg_report *report, const struct cg_case *it)
     return cg_mix(mix_wording(key, cg_base_name(report->line.file)), (uint64_t)report->line.number);
 }
 
+/* Unlike an error, a hang that one rank got over says nothing of the ranks that are still stuck. */
+static uint64_t key_in(enum cg_standing standing, const struct cg_report *report,
+                       const struct cg_case *it)
+{
+    return key_of(report, it) + (standing == CG_HUNG);
+}
+
 static bool has_ending(const struct cg_case *it)
 {
     return it->facts.ending.exit_status || it->facts.ending.signal;
@@ -100,11 +107,22 @@ static bool went_on(const struct cg_loaded *report, size_t index)
     return false;
 }
 
+/* A process tells of one hang at a time, so the next word of one says whether this one ended. */
+static bool came_free(const struct cg_loaded *report, size_t index)
+{
+    while (++index < report->count)
+        if (report->cases[index]->report.finding.code == CG_HANG)
+            return report->cases[index]->facts.hang.over;
+    return false;
+}
+
 static enum cg_standing standing_of(const struct cg_loaded *report, size_t index)
 {
     const struct cg_case *it = report->cases[index];
+    if (it->facts.hang.over)
+        return CG_REMARK;
     if (it->report.finding.code == CG_HANG)
-        return CG_HUNG;
+        return came_free(report, index) ? CG_SURVIVED : CG_HUNG;
     if (it->report.finding.severity == CG_ERROR)
         return went_on(report, index) ? CG_SURVIVED : CG_FAILED;
     if (!has_ending(it))
@@ -153,7 +171,7 @@ static bool add_sighting(struct cg_digest *digest, const struct cg_report *repor
                          const struct cg_case *it, enum cg_standing standing)
 {
     struct cg_sighting sighting = {.from = digest,
-                                   .key = key_of(report, it),
+                                   .key = key_in(standing, report, it),
                                    .standing = standing,
                                    .fatal = has_ending(it),
                                    .time = (double)report->stamp.time.tv_sec +
@@ -176,12 +194,13 @@ static bool add_sighting(struct cg_digest *digest, const struct cg_report *repor
     return true;
 }
 
-static void keep_text(struct cg_digest *digest, const struct cg_case *it, bool colour)
+static void keep_text(struct cg_digest *digest, const struct cg_case *it, enum cg_standing standing,
+                      bool colour)
 {
     char storage[CG_LONGEST_REPORT];
     struct cg_buffer text = CG_FIXED(storage);
     cg_add_report(&text, &it->report, (struct cg_format){.colour = colour});
-    uint64_t key = key_of(&it->report, it);
+    uint64_t key = key_in(standing, &it->report, it);
     for (size_t i = 0; i < digest->count; i++)
         if (digest->sightings[i].key == key)
             digest->sightings[i].text = cg_keep(storage);
@@ -217,7 +236,7 @@ struct cg_digest *cg_new_digest(const struct cg_loaded *report, const char *path
             digest->origin.rank = -1;
     }
     if (weightiest)
-        keep_text(digest, weightiest, colour);
+        keep_text(digest, weightiest, best, colour);
     if (digest->origin.world_size <= digest->origin.rank)
         digest->origin.world_size = 0;
     return digest;

@@ -1,0 +1,8 @@
+/* Gathers the facts of a hang. Nothing here allocates, calls CUDA or waits for dlopen. */
+#pragma once
+
+#include "facts/facts.h"
+
+/* `awaited` is the key of the stream that the call waits for, or zero. */
+void cg_gather_hang(struct cg_facts *facts, cg_word awaited, const void *const *addresses,
+                    int depth);
