@@ -27,6 +27,8 @@ static struct totals {
     unsigned long error_sequence;
     double error_time;
     struct cg_case *error; /* The one to repeat at the end. */
+    struct cg_case *hang;  /* One that still lasts. Unlike an error, it can be taken back. */
+    double hang_time;
     const struct cg_case *last;
     bool muted;
 } totals;
@@ -51,7 +53,12 @@ static void count(int index)
     totals.last = shown[index];
     unsigned long now = cg_ledger_tick();
     const struct cg_finding *finding = &shown[index]->report.finding;
-    if (finding->severity != CG_ERROR)
+    /* A repeat is counted only once it is over. */
+    if (finding->code == CG_HANG && counts[index] == 1) {
+        totals.hang = finding->severity == CG_ERROR ? shown[index] : NULL;
+        totals.hang_time = cg_now();
+    }
+    if (finding->severity != CG_ERROR || finding->code == CG_HANG)
         return;
     totals.error_sequence = now;
     totals.error_time = cg_now();
@@ -187,9 +194,19 @@ int cg_ledger_save_as(const char *path)
     return cg_save_as(path, shown, (size_t)totals.shown);
 }
 
+static struct cg_case *culprit(void)
+{
+    struct cg_case *hang = totals.hang, *error = totals.error;
+    bool outweighs =
+        error && (error->report.finding.of_machine || totals.error_time > totals.hang_time);
+    return hang && !outweighs ? hang : error;
+}
+
 bool cg_ledger_explains(const struct cg_ending *ending)
 {
-    return totals.error && cg_error_fits_ending(totals.error_time, ending);
+    const struct cg_case *it = culprit();
+    return it &&
+           cg_error_fits_ending(it == totals.error ? totals.error_time : totals.hang_time, ending);
 }
 
 /* For an error that was shown before the exception was raised. */
@@ -218,11 +235,12 @@ void cg_ledger_close(const struct cg_ending *explained)
             cg_log_write(&line, true);
     }
     struct cg_buffer entry = cg_buffer_on(storage, CG_LONGEST_REPORT, false);
-    if (explained)
-        add_ending(totals.error, explained, &entry);
+    struct cg_case *error = explained ? culprit() : NULL;
+    if (error)
+        add_ending(error, explained, &entry);
     /* A framework's traceback buries the finding; a file of our own has none. */
-    if (explained && !format.json && cg_log_is_stderr())
-        cg_add_headline(&entry, &totals.error->report.finding, format);
+    if (error && !format.json && cg_log_is_stderr())
+        cg_add_headline(&entry, &error->report.finding, format);
     if (entry.length)
         cg_log_write(&entry, true);
     cg_free_pages(storage, CG_LONGEST_REPORT);

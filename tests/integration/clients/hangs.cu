@@ -168,6 +168,7 @@ static const struct step {
     STEP("end-thread", pthread_exit(NULL)),
     STEP("await", await_report()),
     STEP("leave", await_report(), nap(3), _exit(0)),
+    STEP("fail", exit(3)),
     STEP("abort", await_report(), abort()),
 };
 
