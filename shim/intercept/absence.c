@@ -34,8 +34,12 @@ void cg_on_load_error_in_call(const struct cg_function *function, const char *me
 
 static bool load_just_failed(const struct cg_function *function)
 {
-    return in_call.function && cg_equal(in_call.function->part, function->part) &&
-           cg_now() - in_call.time < 1;
+    if (!cg_lock(&in_call.lock))
+        return false;
+    bool failed = in_call.function && cg_equal(in_call.function->part, function->part) &&
+                  cg_now() - in_call.time < 1;
+    cg_unlock(&in_call.lock);
+    return failed;
 }
 
 bool cg_on_aborted_call(const struct cg_frame *frame, bool only_if_explained)

@@ -15,22 +15,24 @@
 static struct cg_lock lock, save_lock;
 /* A case stays as it is once it is here, until the process ends. */
 static struct cg_case *shown[MOST_SHOWN];
-static unsigned long counts[MOST_SHOWN];
+static atomic_ulong counts[MOST_SHOWN];
 static struct {
     uint64_t key;
     int shown; /* NONE if it came after the last that we show. */
 } keys[MOST_KEYS];
 
+/* The end of the process reads what is atomic without the lock, while other threads may still fail.
+ */
 static struct totals {
     atomic_int shown;
     unsigned keys;
-    unsigned long error_sequence;
-    double error_time;
-    struct cg_case *error; /* The one to repeat at the end. */
-    struct cg_case *hang;  /* One that still lasts. Unlike an error, it can be taken back. */
-    double hang_time;
+    atomic_ulong error_sequence;
+    _Atomic double error_time;
+    _Atomic(struct cg_case *) error; /* The one to repeat at the end. */
+    _Atomic(struct cg_case *) hang;  /* One that still lasts. Unlike an error, it can be undone. */
+    _Atomic double hang_time;
     const struct cg_case *last;
-    bool muted;
+    atomic_bool muted;
 } totals;
 
 static atomic_ulong ticks;
@@ -116,7 +118,8 @@ static int enter(uint64_t key, struct cg_case *it, bool *mutes)
         totals.shown++;
     }
     *mutes = index == NONE && !totals.muted;
-    totals.muted |= *mutes;
+    if (*mutes)
+        totals.muted = true;
     count(index);
     keys[totals.keys % MOST_KEYS].key = key;
     keys[totals.keys++ % MOST_KEYS].shown = index;
@@ -214,8 +217,14 @@ static void add_ending(struct cg_case *it, const struct cg_ending *ending, struc
 {
     if (it->facts.ending.exit_status || it->facts.ending.signal)
         return;
+    /* A signal may have stopped their holder, and the ending matters more than a torn copy. */
+    bool saves_wait = cg_lock(&save_lock), readers_wait = cg_lock(&lock);
     it->facts.ending = *ending;
     it->report.line = ending->line;
+    if (readers_wait)
+        cg_unlock(&lock);
+    if (saves_wait)
+        cg_unlock(&save_lock);
     if (*ending->line.file)
         cg_add_origin(entry, &it->report, cg_log_format());
     save();
