@@ -10,8 +10,17 @@ REPORTS = Path(os.environ.get("SANITIZE_REPORTS", "/absent"))
 ALL = "address undefined thread"
 PRELOADED = "address thread"
 
-# Why a test cannot run, under which sanitizers, and the tests' names.
+# Why a test cannot run, under which sanitizers, and parts of the tests' names.
 SKIPS = [
+    ("it loads the core into pytest's own process", ALL, "test_ptxas_takes"),
+    (
+        "the runtime's own thread keeps the process alive, and it cannot join the first",
+        "thread",
+        "test_a_thread_that_outlives [pthread_exit-",
+    ),
+    ("the runtime writes a file as it starts", "thread", "test_a_file_size_limit_raises"),
+    ("the runtime warns of any swapcontext", PRELOADED, "fiber] known_as_nested_from"),
+    ("the runtime needs more stack than that", PRELOADED, "test_the_smallest_thread"),
     ("a sanitized build says nothing about cost", ALL, "test_the_benchmark"),
     ("it expects no other library in LD_PRELOAD", PRELOADED, "test_run_sets_the_variables"),
     (
@@ -41,7 +50,17 @@ SKIPS = [
 ]
 
 
-QUICK = """test_no_harm.py"""
+# Parts of names: threads, endings, saved reports, the fallback and each command.
+QUICK = """
+    test_sanitizers.py
+    test_a_cudnn_client[9.19.0 test_signals_end test_threads_fail_at_once
+    test_threads_that_still_call test_a_cancelled_thread test_a_fork_while_the_programs_own
+    test_a_small_stack_is_read test_a_frameworks_own_crash_handler[restoring
+    test_ranks_children_and_threads test_sync_spoils_no_capture test_a_failure_on_another_thread
+    test_a_failed_call_is_computed_announced_once_and_counted[--fail
+    test_one_cause_of_three_failures test_builds_are_read_without_importing
+    test_field_reports.py test_the_modules_of_a_file
+"""
 
 
 def is_among(test, names):
