@@ -42,6 +42,7 @@ core = declare_dependency(
     record_sources,
     report_sources,
     support_sources,
+    'facts/pattern.c',
     'support/room.c',
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
@@ -51,7 +52,7 @@ core = declare_dependency(
 
 subdir('fallback')
 subdir('intercept')
-intercept_sources += [generated[2]] + takeover_sources
+intercept_sources += [generated[2]] + takeover_sources + files('intercept/threads.c')
 
 # It must make a tail call in every kind of build.
 dlsym_hook = static_library(

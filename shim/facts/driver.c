@@ -1,6 +1,7 @@
 #include "facts/driver.h"
 
 #include "facts/library.h"
+#include "facts/pattern.h"
 #include "facts/search.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
@@ -8,7 +9,6 @@
 #include "support/version.h"
 
 #include <ctype.h>
-#include <glob.h>
 
 /* CUresult values. Stubs older than STUB_LIBRARY answer -1. */
 enum { OLD_STUB = -1, STUB_LIBRARY = 34 };
@@ -96,8 +96,7 @@ void cg_find_driver(struct cg_facts *facts, const void *inside)
     read_module_release(driver);
     /* Not nvidiactl: run as root, the driver creates that even on a machine with no GPU. */
     glob_t nodes;
-    driver->device_nodes =
-        glob("/dev/{nvidia[0-9]*,dxg}", GLOB_BRACE | GLOB_NOSORT, NULL, &nodes) == 0;
+    driver->device_nodes = cg_match_pattern("/dev/{nvidia[0-9]*,dxg}", &nodes);
     if (driver->device_nodes)
         globfree(&nodes);
 }

@@ -1,6 +1,7 @@
 #include "facts/files.h"
 
 #include "facts/library.h"
+#include "facts/pattern.h"
 #include "support/buffer.h"
 
 #include <sys/stat.h>
@@ -15,7 +16,7 @@ bool cg_glob(glob_t *matches, const char *root, const char *below)
     for (; *root; root++)
         cg_addf(&pattern, "%s%c", strchr("*?[]{},\\", *root) ? "\\" : "", *root);
     cg_add(&pattern, below);
-    return !pattern.cut && glob(storage, GLOB_BRACE, NULL, matches) == 0;
+    return !pattern.cut && cg_match_pattern(storage, matches);
 }
 
 bool cg_glob_first(char path[CG_PATH], const char *root, const char *below)

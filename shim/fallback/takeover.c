@@ -3,6 +3,7 @@
 #include "fallback/compute.h"
 #include "fallback/marks.h"
 #include "fallback/steps.h"
+#include "support/room.h"
 
 enum { TYPE_HANDLE = 0, TYPE_DESCRIPTOR = 15 }; /* cudnnBackendAttributeType_t */
 
@@ -90,12 +91,21 @@ static int serve(struct cg_task *task, const struct cg_step *step)
     return cg_decline(task, matters ? "it has nothing to put in this function's place" : NULL);
 }
 
-int cg_take_over(const struct cg_host *host, const struct cg_function *function,
-                 const cg_word *words)
+struct request {
+    const struct cg_host *host;
+    const struct cg_function *function;
+    const cg_word *words;
+    int status;
+};
+
+__attribute__((noinline)) static void take_over(void *context)
 {
+    struct request *request = context;
+    const struct cg_function *function = request->function;
+    const cg_word *words = request->words;
     cg_word storage[128];
     struct cg_task task = {
-        .host = host, .function = function, .words = words, .room = CG_GROWING(storage)};
+        .host = request->host, .function = function, .words = words, .room = CG_GROWING(storage)};
     const struct cg_step *step = step_of(function);
     if (function->effect == CG_EFFECT_DESTROYS)
         cg_drop_mark(words[function->subject]);
@@ -108,7 +118,17 @@ int cg_take_over(const struct cg_host *host, const struct cg_function *function,
     verdict = (struct cg_verdict){status ? task.declined : NULL,
                                   task.barred ? task.refusal : (struct cg_refusal){0}, task.barred};
     cg_buffer_free(&task.room);
-    return status;
+    request->status = status;
+}
+
+int cg_take_over(const struct cg_host *host, const struct cg_function *function,
+                 const cg_word *words)
+{
+    struct request request = {host, function, words, 0};
+    /* The call cannot be left out, nor go straight to cuDNN with what may be hollow. */
+    if (!cg_with_room(take_over, &request))
+        take_over(&request);
+    return request.status;
 }
 
 struct cg_verdict cg_last_verdict(void)

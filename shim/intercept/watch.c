@@ -3,6 +3,7 @@
 #include "intercept/absence.h"
 #include "intercept/failure.h"
 #include "intercept/held.h"
+#include "intercept/inquiry.h"
 #include "intercept/process.h"
 #include "intercept/signals.h"
 #include "intercept/sync.h"
@@ -14,6 +15,7 @@
 #include "record/searches.h"
 #include "record/track.h"
 #include "report/log.h"
+#include "support/room.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -24,10 +26,11 @@ atomic_uchar cg_attention[CG_FUNCTIONS];
 CG_THREAD_LOCAL struct cg_frame *cg_frame_now;
 
 /* An exception or a longjmp out of a callback skips cg_leave. The stack grows down, so a frame
- * that is not above us is dead. */
+ * that is not above us is dead, unless we are on another stack. */
 static bool is_inside_call(const void *stack_address)
 {
-    return (uintptr_t)stack_address < (uintptr_t)cg_frame_now;
+    return (uintptr_t)stack_address < (uintptr_t)cg_frame_now ||
+           (cg_frame_now && cg_is_on_spare_stack());
 }
 
 struct cg_frame *cg_current_frame(void)
@@ -137,6 +140,8 @@ static void examine(struct cg_frame *frame, cg_word result, bool logged, bool fa
         log_call(call, result);
     if (call && failed)
         cg_on_failed_call(frame, call, (int)result);
+    else if (failed)
+        cg_note_lost_failure();
     cg_buffer_free(&buffer);
 }
 

@@ -78,6 +78,43 @@ def test_a_cancelled_thread_stops_where_it_would(client):
     assert result.codes == ["bad-param"] * 2
 
 
+SMALL_STACK = {
+    "healthy": [],
+    "refused": ["bad-param"],
+    "allocating": ["out-of-memory"],
+    "loading": ["cudnn-wrong-major"],
+    "aborting": ["bad-param"],
+    "crashing": ["bad-param"],
+    "leaving": ["bad-param"],
+    "asking": ["out-of-memory"],
+}
+
+
+def on_least_stack(client, scenario, kind, *options):
+    """A command with the least stack that it works on without the shim."""
+    command = [*ON_GPU, *options, "--", client("stack", OLD)]
+    probe = "healthy" if scenario == "crashing" else scenario
+    wanted = run([*command, probe, kind, "4096"], shim=False).seen()
+    for size in range(12, 64, 4):
+        if run([*command, probe, kind, str(size)], shim=False).seen() == wanted:
+            # A stack that the program supplies must also hold the wrapper's frames.
+            return [*command, scenario, kind, str(size + 4 * (kind == "fiber"))]
+    raise AssertionError("no small stack is enough")
+
+
+@pytest.mark.parametrize("kind", ["thread", "fiber"])
+@pytest.mark.parametrize("scenario", SMALL_STACK)
+def test_a_small_stack(client, scenario, kind, tmp_path):
+    command = on_least_stack(client, scenario, kind)
+    env = {"CUDNNGUARD_REPORT_DIR": tmp_path, "CUDNNGUARD_SYNC": "1"}
+    result = same_with_shim(command, calls=True, env=env, cwd=tmp_path)
+    assert result.codes == SMALL_STACK[scenario]
+
+
+def test_the_smallest_thread_starts_beside_the_runtimes_thread_local_data(client):
+    assert same_with_shim([client("stack"), "idle", "thread", "16"]).out == "done\n"
+
+
 @pytest.mark.parametrize("kind", ["thread", "fiber"])
 def test_a_small_stack_is_read_as_a_large_one_is(client, kind):
     small, large = (
@@ -86,6 +123,41 @@ def test_a_small_stack_is_read_as_a_large_one_is(client, kind):
     )
     assert small == large
     assert small[:3] == [f"{it} (faults_stack)" for it in ("set_batch", "use_tensor", "refused")]
+
+
+@pytest.mark.parametrize("kind", ["thread", "fiber"])
+def test_the_fallback_on_a_small_stack(client, kind):
+    command = on_least_stack(client, "computing", kind, *FAILS)
+    assert run(command, shim=False).out == "CUDNN_STATUS_EXECUTION_FAILED\ndone\n"
+    assert run(command, env={"CUDNNGUARD_FALLBACK": "on"}).out == "CUDNN_STATUS_SUCCESS\ndone\n"
+
+
+def test_a_callbacks_call_is_known_as_nested_from_the_spare_stack(client):
+    command = [client("stack", OLD), "nesting", "fiber", "256"]
+    result = same_with_shim(command, calls=True, env={"CUDNNGUARD_FALLBACK": "on"})
+    assert "cudnnSetTensor4dDescriptor" in result.functions
+    assert "cudaGetErrorName" not in result.functions
+
+
+@pytest.mark.parametrize("how", ["once", "onwards"])
+@pytest.mark.parametrize("scenario", ["refusing", "starting", "loading", "crashing"])
+def test_each_allocation_of_the_shim_may_fail(client, no_driver, scenario, how, tmp_path):
+    command = [client("memory"), scenario, how]
+    (bare,) = run(command, shim=False).out.splitlines()
+    result = run(command, calls=True, env={"CUDNNGUARD_REPORT_DIR": tmp_path})
+    endings = result.out.splitlines()
+    assert (result.status, result.err, set(endings)) == (0, "", {bare})
+    assert len(endings) > 3
+    # With less to go on it may say less, but nothing else. The last turn refused nothing.
+    assert set(result.codes) <= {result.codes[-1], "unexplained"}
+
+
+@pytest.mark.parametrize("how", ["once", "onwards"])
+def test_a_fallback_without_memory_gives_cudnns_own_status(client, how):
+    command = [*ON_GPU, *FAILS, "--", client("memory"), "computing", how]
+    bare = run(command, shim=False).out.strip()
+    endings = run(command, env={"CUDNNGUARD_FALLBACK": "on"}).out.splitlines()
+    assert set(endings) == {bare, "0; status 0x300"}
 
 
 @pytest.mark.parametrize("version", CUDNN_MAJORS)

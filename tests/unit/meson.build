@@ -4,7 +4,8 @@ if not cmocka.found()
 endif
 
 foreach name : [
-  'demangle', 'diagnose', 'elf_file', 'escape', 'fatbin', 'load_error', 'record', 'routine', 'settings',
+  'demangle', 'diagnose', 'elf_file', 'escape', 'fatbin', 'load_error', 'pattern', 'record',
+  'routine', 'settings',
 ]
   test(name, executable('test_' + name, name + '.c', dependencies: [core, cmocka]))
 endforeach
