@@ -14,11 +14,11 @@ PRELOADED = "address thread"
 SKIPS = [
     ("it loads the core into pytest's own process", ALL, "test_ptxas_takes"),
     (
-        "the runtime's own thread keeps the process alive, and it cannot join the first",
+        "the runtime has a thread of its own, which never ends",
         "thread",
-        "test_a_thread_that_outlives [pthread_exit-",
+        "test_a_thread_that_outlives [pthread_exit- and_no_thread_of_ours",
     ),
-    ("the runtime writes a file as it starts", "thread", "test_a_file_size_limit_raises"),
+    ("the runtime writes a file as it starts", "thread", "test_a_file_size_limit"),
     ("the runtime warns of any swapcontext", PRELOADED, "fiber] known_as_nested_from"),
     ("the runtime needs more stack than that", PRELOADED, "test_the_smallest_thread"),
     ("a sanitized build says nothing about cost", ALL, "test_the_benchmark"),
