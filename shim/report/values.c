@@ -74,9 +74,11 @@ static void add_element(struct cg_buffer *out, const struct cg_arg *arg, size_t 
         add_descriptor(out, &descriptor, style);
         return;
     }
-    char storage[256];
-    struct cg_buffer text = CG_GROWING(storage);
+    /* What cannot grow may be in a signal handler, and then neither can this. */
+    char storage[out->grows ? 256 : 4096];
+    struct cg_buffer text = cg_buffer_on(storage, sizeof storage, out->grows);
     add_descriptor(&text, &descriptor, CG_STYLE_TEXT);
+    out->cut |= text.cut;
     cg_add_json_string(out, text.data, text.length);
     cg_buffer_free(&text);
 }

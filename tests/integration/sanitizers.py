@@ -59,6 +59,7 @@ QUICK = """
     test_ranks_children_and_threads test_sync_spoils_no_capture test_a_failure_on_another_thread
     test_a_failed_call_is_computed_announced_once_and_counted[--fail
     test_one_cause_of_three_failures test_builds_are_read_without_importing
+    test_a_held_failure_explains_an_ending_that_fits[os.abort
     test_field_reports.py test_the_modules_of_a_file
 """
 
