@@ -235,14 +235,14 @@ static void change_object(json_t *object, const struct cg_field *fields)
     }
 }
 
-static void change_report(json_t *facts)
+static void change_report(json_t *facts, bool merged)
 {
     static const char *const judged = "cudnn*Forward* cudnn*Backward* cudnnSet* cudnn*Tensor";
     json_t *cases = json_object_get(facts, "failures"), *it = any_of(cases);
     json_t *failure = json_object_get(it, "failure"), *call = json_object_get(failure, "call");
     if (one_in(40)) {
         resize(cases);
-    } else if (one_in(20)) {
+    } else if (one_in(merged ? 3 : 20)) {
         change_object(facts, cg_origin_fields);
         json_object_set_new(facts, one_in(2) ? "rank" : "pid", new_integer(sizeof(int)));
     } else if (json_object_get(failure, "function") && one_in(call ? 20 : 10)) {
@@ -261,13 +261,22 @@ static void change_report(json_t *facts)
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed)
 {
     state = seed;
-    /* Of several reports, the last. */
-    uint8_t *mark = memrchr(data, '\f', size);
+    /* Of several reports, the last; so now and then the first becomes that. */
+    uint8_t *mark = memchr(data, '\f', size);
+    if (mark && one_in(4)) {
+        size_t first = (size_t)(mark - data);
+        char *moved = fuzz_copy(data, first);
+        memmove(data, mark + 1, size - first - 1);
+        data[size - first - 1] = '\f';
+        memcpy(data + size - first, moved, first);
+        free(moved);
+    }
+    mark = memrchr(data, '\f', size);
     size_t start = mark ? (size_t)(mark + 1 - data) : 0, length = 0;
     json_t *root = one_in(8) ? NULL : json_loadb((char *)data + start, size - start, 0, NULL);
     if (root) {
         do
-            change_report(json_object_get(root, "facts"));
+            change_report(json_object_get(root, "facts"), mark);
         while (!one_in(3));
         length = json_dumpb(root, NULL, 0, JSON_COMPACT);
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from calls import call, descriptors, refused_calls
 from words import ROOT, strings_in
 
 CUDNN = {"path": "/env/lib/libcudnn.so.9", "major": 9, "version": "9.1.0", "loaded": True}
@@ -27,6 +28,11 @@ def failed(function: str, status: int, kind: str = "call-failed", **facts: Any) 
     node = "libcudnn.so.9" if function.startswith("cudnn") else "libcudart.so.12"
     failure = {"kind": kind, "function": f"{node} {function}", "status": status}
     return {"failure": failure, **MACHINE, **facts}
+
+
+def refused(made: dict[str, Any], status: int = 2000) -> dict[str, Any]:
+    failure = {"kind": "call-failed", "function": made["function"], "status": status, "call": made}
+    return {"failure": failure, **MACHINE}
 
 
 def uncalled(kind: str, details: dict[str, Any], **facts: Any) -> dict[str, Any]:
@@ -57,6 +63,8 @@ def cases() -> dict[str, dict[str, Any]]:
     }
     for kind in ("call-aborted", "call-unbound", "lookup-failed", "call-crashed", "fault-found"):
         found[kind] = failed("cudnnAddTensor", 0, kind)
+    for name, made in refused_calls().items():
+        found[f"bad-{name}"], found[f"unsupported-{name}"] = refused(made), refused(made, 3000)
     for subject in CHECKS.split():
         facts = {"check": {"subject": subject}, "toolkit": toolkit, "libraries": [CODE]}
         found[f"doctor-{subject}"] = uncalled("foreseen", {}, build={"cuda": "12.4.0"}, **facts)
@@ -74,18 +82,18 @@ def small() -> dict[str, bytes]:
         report([cases()[name]], rank=rank, host=f"node{rank}", **job)
         for rank, name in enumerate(["fault", "ending", "reported"])
     )
+    other_gpu = {**cases()["fault"], "device": {"name": "Another", "arch": 90}, "seconds": 900}
+    launcher = uncalled("other-ending", {}, ending={"exit_status": 1}, seconds=901)
+    ranks = [report([cases()["fault"]], rank=0, **job), report([other_gpu], rank=2, **job)]
+    later = report([other_gpu], rank=0, **{**job, "started_us": 800_000_000}, restart=1)
+    seeds["runs"] = b"\f".join([*ranks, report([launcher]), later])
     seeds["json"] = b'\xef\xbb\xbf{"a": [1.5e3, -0, true, null, "\\u00e9\\n\xc3\xa9"], "b": {}}'
     seeds["plain-json"] = seeds["json"][3:]
     return seeds
 
 
 def large() -> dict[str, bytes]:
-    handles = {"word": 1, "type": "descriptor", "elements": [1] * 40_000, "settings": [[]] * 39_000}
-    crowded = failed("cudnnBackendSetAttribute", 2000)
-    crowded["failure"]["call"] = {
-        "function": crowded["failure"]["function"],
-        "arguments": [{"word": 1}] * 4 + [handles],
-    }
+    crowded = refused(call("cudnnBackendSetAttribute", 1, 1, 1, 1, descriptors(*[[]] * 39_000)))
     return {
         "nested": b"[" * 1_000_000,
         "values": b"[" + b"1," * 2_000_000 + b"1]",

@@ -24,12 +24,13 @@ fuzz_support = declare_dependency(
   link_args: '-Wl,-z,muldefs',
   dependencies: cli,
 )
+seed_parts = files('../fuzz/calls.py', '../fuzz/seeds_binary.py', '../fuzz/words.py')
 foreach name : ['binary', 'logs', 'settings', 'versions'] + (jansson.found() ? ['reports'] : [])
   source = '../fuzz' / name + '.c'
   seeds = custom_target(
     output: name + '_seeds',
     command: [python, files('../fuzz/seeds.py'), name, '@OUTPUT@'],
-    depend_files: ['../fuzz/seeds_' + name + '.py', '../fuzz/seeds_binary.py', '../fuzz/words.py'],
+    depend_files: ['../fuzz/seeds_' + name + '.py', seed_parts],
   )
   test(
     'replay_' + name,
