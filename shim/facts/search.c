@@ -195,7 +195,8 @@ void cg_find_nearby(struct cg_facts *facts, const char *name, const char *progra
         {"CUDNN_HOME", IN_PREFIX},     {"CUDNN_PATH", IN_PREFIX},
     };
     struct survey survey = {.facts = facts};
-    cg_copy_part(survey.stem, sizeof survey.stem, name, strcspn(name, ".-"));
+    /* The name may come from a log, and becomes part of a pattern. */
+    cg_copy_part(survey.stem, sizeof survey.stem, name, strcspn(name, ".-/*?[{}\\"));
     survey.major = cg_major_in_name(facts->wanted);
 
     const char *prefix = facts->install.prefix;
