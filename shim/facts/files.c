@@ -24,9 +24,9 @@ bool cg_glob_first(char path[CG_PATH], const char *root, const char *below)
     glob_t matches;
     if (!cg_glob(&matches, root, below))
         return false;
-    cg_copy_part(path, CG_PATH, matches.gl_pathv[0], SIZE_MAX);
+    bool whole = cg_format(path, CG_PATH, "%s", matches.gl_pathv[0]);
     globfree(&matches);
-    return true;
+    return whole;
 }
 
 char *cg_read_text(const char *root, const char *below)
