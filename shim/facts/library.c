@@ -22,7 +22,8 @@ static bool read_version_symbol(const Elf64_Sym *symbol, const char *name, void 
 {
     struct version_search *search = context;
     if (symbol->st_shndx == SHN_UNDEF || symbol->st_size != sizeof(int32_t) ||
-        !cg_starts(name, "cudnn_") || !cg_equal(strrchr(name, '_'), "_version"))
+        !cg_starts(name, "cudnn_") || strnlen(name, CG_NAME) == CG_NAME ||
+        !cg_equal(strrchr(name, '_'), "_version"))
         return false;
     int32_t number = 0;
     const void *data = cg_elf_symbol_data(search->elf, symbol, sizeof number);

@@ -20,10 +20,13 @@ static struct cg_value value_at(const char *text)
 struct cg_value cg_assigned(const char *text, const char *name)
 {
     for (const char *it = text; it && (it = strstr(it, name)); it++) {
-        const char *after = it + strlen(name), *sign = after + strcspn(after, "=\n");
-        if ((it == text || it[-1] == '\n' || !isascii(it[-1])) && *sign == '=' &&
-            strchr(" :=", *after))
+        const char *after = it + strlen(name);
+        if ((it > text && it[-1] != '\n' && isascii(it[-1])) || !strchr(" :=", *after))
+            continue;
+        const char *sign = after + strcspn(after, "=\n");
+        if (*sign == '=')
             return value_at(sign + 1);
+        it = sign - 1;
     }
     return (struct cg_value){""};
 }

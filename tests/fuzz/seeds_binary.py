@@ -111,6 +111,9 @@ def large() -> dict[str, bytes]:
     return {
         "needs": elf([strings, needs]),
         "segments": elf([strings, versions], spare=65_000),
+        "long-names": elf(
+            [Section(b".dynstr", STRTAB, b"\0cudnn" + b"_" * 10**7 + b"\0"), versions]
+        ),
         "modules": container() * 1_000_001,
         "entries": container(*(entry(2, 20 + i) for i in range(100_000))),
         "members": archive(*[(b"a.o/", container())] * 100_000),
