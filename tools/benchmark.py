@@ -217,7 +217,7 @@ ROWS: dict[str, Callable[[Rig], Iterator[Line]]] = {
     "finding": first_finding,
 }
 # Each prints a table of its own, from tools/bench_NAME.py.
-SCRIPTS = ("inspect", "fallback")
+SCRIPTS = ("inspect", "doctor", "report", "fallback")
 
 
 def main(build: Path, names: list[str]) -> int:

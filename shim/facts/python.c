@@ -207,7 +207,8 @@ static bool keeps_allocator(char **arguments)
         getenv("PYTHONDEVMODE"))
         return false;
     while (*++arguments)
-        if (cg_equal(*arguments, "dev") || strstr(*arguments, "Xdev"))
+        if (cg_equal(*arguments, "dev") || cg_starts(*arguments, "dev=") ||
+            strstr(*arguments, "Xdev"))
             return false;
     return true;
 }

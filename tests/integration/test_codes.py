@@ -197,6 +197,12 @@ CASES = [
         {"probe": "--wrong cudnnConvolutionForward"},
         {"probe": ""},
     ),
+    (
+        "hang",
+        "cudaDeviceSynchronize has not returned",
+        {"steps": "prepare device spin &leave device"},
+        {"steps": "prepare device spin idle"},
+    ),
     ("no-cuda-failure", "not watched: ", {"code": SEARCH + "; None.module"}, {"code": SEARCH}),
     (
         "unexplained",
@@ -209,7 +215,10 @@ CASES = [
 
 @pytest.fixture
 def attempt(job, nvcc, release, tmp_path_factory, no_driver):
-    def run(kernel=None, grid="1,1,1", first_part=None, probe=None, **case):
+    def run(kernel=None, grid="1,1,1", first_part=None, probe=None, steps=None, **case):
+        if steps:
+            command = [nvcc("hangs.cu"), "start", *steps.split()]
+            return simulated(command, "--hang 2", {"CUDNNGUARD_HANG_TIMEOUT": 0.4})
         if probe is not None:
             folders = ":".join(str(release(it).folder) for it in ("9.19.0", "13.0"))
             return doctor("--probe", gpu=probe, env={"LD_LIBRARY_PATH": folders})

@@ -74,6 +74,7 @@ def test_other_exceptions_of_a_program_with_no_cuda_get_nothing(env, text):
     ("flags", "variables"),
     [
         (["-X", "dev"], {}),
+        (["-X", "dev=1"], {}),
         (["-IXdev"], {}),
         ([], {"PYTHONMALLOC": "debug"}),
         ([], {"PYTHONDEVMODE": 1}),

@@ -32,7 +32,8 @@ static void *keep_calling(void *own)
             set_strides(own);
         /* Each has the shim look through the loaded libraries. */
         for (int j = 0; cudnn9 && j < 500; j++)
-            dlsym(cudnn9, "cudnnGetVersion");
+            if (!dlsym(cudnn9, "cudnnGetVersion"))
+                say("a missing function");
         if (use_tensor(1) || !use_tensor(0))
             say("a wrong status");
         started += i == 0;
