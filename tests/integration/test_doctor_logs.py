@@ -1,6 +1,7 @@
 """doctor --log. The messages are the frameworks' own; the runs around them are made up."""
 
 import gzip
+import json
 import subprocess
 
 import pytest
@@ -67,6 +68,8 @@ SAVED = {
     "gbk": lambda text: by_line(lambda line: "训练报错 " + line)(text).encode("gbk"),
     "one-line": lambda text: text.replace("\n", " "),
     "long-line": lambda text: "x " * 8140 + text.replace("\n", " ") + "x " * 9000,
+    "web-page": lambda text: text.replace(" ", "\xa0"),
+    "docker-json": by_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"}) + "\n"),
     "no-last-newline": lambda text: text.rstrip(),
 }
 MESSAGES = {

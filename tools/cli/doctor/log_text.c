@@ -16,11 +16,26 @@ struct splitter {
     char line[CG_LONGEST_LOG_LINE + 1];
 };
 
+/* Text that was copied from a web page or a chat has no-break spaces. Returns the new length. */
+static size_t plain_spaces(char *line, size_t length)
+{
+    char *to = memchr(line, 0xc2, length);
+    if (!to)
+        return length;
+    for (const char *from = to; from < line + length; from++) {
+        bool no_break = cg_starts(from, "\xc2\xa0");
+        *to++ = (char)(no_break ? ' ' : *from);
+        from += no_break;
+    }
+    *to = '\0';
+    return (size_t)(to - line);
+}
+
 static void emit(struct splitter *it)
 {
     it->line[it->length] = '\0';
     if (it->length)
-        it->visit(it->line, it->length, it->number, it->context);
+        it->visit(it->line, plain_spaces(it->line, it->length), it->number, it->context);
     it->length = 0;
 }
 
@@ -50,8 +65,10 @@ static void take(struct splitter *it, const unsigned char *bytes, size_t count)
             it->line[length++] = (char)*bytes++;
         it->length = length;
         if (length == CG_LONGEST_LOG_LINE) {
+            char overlap[OVERLAP];
+            memcpy(overlap, it->line + CG_LONGEST_LOG_LINE - OVERLAP, OVERLAP);
             emit(it);
-            memmove(it->line, it->line + CG_LONGEST_LOG_LINE - OVERLAP, it->length = OVERLAP);
+            memcpy(it->line, overlap, it->length = OVERLAP);
         } else if (bytes < end) {
             take_special(it, *bytes++);
         }
