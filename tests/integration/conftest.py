@@ -15,6 +15,7 @@ FRAMEWORKS = ("torch", "wheels", "paddle")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="get the large stacks, and the frameworks")
+    parser.addoption("--refresh", action="store_true", help="write the snapshots anew")
     parser.addoption("--quick", action="store_true", help="only those of tools/sanitize --quick")
 
 

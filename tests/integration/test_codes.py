@@ -248,8 +248,9 @@ def test_a_case_gets_its_code_and_the_near_miss_nothing(attempt, code, words, ca
     assert (near_miss.status, near_miss.codes) == (0, []), near_miss.err
 
 
-def test_every_code_has_a_page_and_a_case():
+def test_every_code_has_a_page_a_case_and_a_snapshot():
     assert [case[0] for case in CASES] == CODES
     assert sorted(path.stem for path in (ROOT / "docs/codes").iterdir()) == sorted(CODES)
+    assert set(CODES) <= {path.stem for path in (ROOT / "tests/integration/snapshots").iterdir()}
     index = (ROOT / "docs/findings.md").read_text()
     assert re.findall(r"\(codes/(.*?)\.md\) \|", index) == CODES

@@ -31,7 +31,7 @@ def described(library, enum):
 
 def test_each_code_has_every_word_of_its_page():
     for path in PAGES:
-        source = re.sub(r"\]\([^)]*\)", "", path.read_text())
+        source = re.sub(r"\]\([^)]*\)|```\w+", "", path.read_text())
         shown = page(path.stem)
         assert shown.startswith(f"{path.stem}\n\n")
         assert set(re.findall(r"\w+", source)) <= set(re.findall(r"\w+", shown))
