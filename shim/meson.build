@@ -42,8 +42,6 @@ core = declare_dependency(
     record_sources,
     report_sources,
     support_sources,
-    'facts/pattern.c',
-    'support/room.c',
     include_directories: includes,
     gnu_symbol_visibility: 'hidden',
     pic: true,
@@ -52,7 +50,7 @@ core = declare_dependency(
 
 subdir('fallback')
 subdir('intercept')
-intercept_sources += [generated[2]] + takeover_sources + files('intercept/threads.c')
+intercept_sources += [generated[2]] + takeover_sources
 
 # It must make a tail call in every kind of build.
 dlsym_hook = static_library(

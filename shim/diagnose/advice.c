@@ -1,6 +1,5 @@
 #include "diagnose/advice.h"
 
-#include "loader/objects.h"
 #include "support/version.h"
 
 #define MOST_LISTED 4

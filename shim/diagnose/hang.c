@@ -40,20 +40,12 @@ static void say_stream(const struct cg_stream_work *stream, bool in_full, struct
     cg_say(lines, "not seen to finish on %s%s, newest first:", title_of(stream).text, awaited);
     for (const struct cg_suspect *it = stream->kernels; it < stream->kernels + stream->count; it++)
         if (it->launches > 1)
-            cg_say(lines, "  %s (%d times)", it->name, it->launches);
+            cg_say(lines, "  %s (%d times%s)", it->name, it->launches,
+                   stream->more && it == &stream->kernels[stream->count - 1] ? " or more" : "");
         else
             cg_say(lines, "  %s", it->name);
     if (stream->more)
         cg_say(lines, "  and older ones%s%s", *stream->oldest ? ", back to " : "", stream->oldest);
-}
-
-/* Whether a kernel that the shim saw may be the one that does not end. */
-static bool has_suspect(const struct cg_hang *hang)
-{
-    for (int i = 0; i < hang->stream_count; i++)
-        if (!hang->streams[i].finished)
-            return true;
-    return false;
 }
 
 static const struct cg_frame_name *frame_of_nccl(const struct cg_hang *hang)
@@ -77,8 +69,8 @@ static bool may_use_nccl(const struct cg_hang *hang)
 static void advise_on_collective(const struct cg_hang *hang, struct cg_finding *finding)
 {
     cg_say(&finding->fixes,
-           "look for a missing rank, which has no report or is in another call: run every rank "
-           "with one --report-dir DIR, then: cudnnguard report DIR");
+           "look for a missing rank: with one --report-dir for all, cudnnguard report shows which "
+           "has no report or is in another call");
     if (hang->p2p_disabled) {
         cg_say(&finding->ruled_out, "the peer-to-peer path: NCCL_P2P_DISABLE=1 is set");
         cg_say(&finding->fixes, "if all ranks wait alike, see which network they use: "
@@ -88,8 +80,8 @@ static void advise_on_collective(const struct cg_hang *hang, struct cg_finding *
     cg_say(&finding->fixes, "if all ranks wait alike, test the peer-to-peer path by running once "
                             "with: NCCL_P2P_DISABLE=1");
     cg_say(&finding->fixes,
-           "if that helps, it only avoids the fault; the usual cause is the IOMMU, or PCIe ACS "
-           "(SrcValid+ here): sudo lspci -vvv | grep ACSCtl");
+           "check for the IOMMU or PCIe ACS (SrcValid+), whose fault that variable only avoids: "
+           "sudo lspci -vvv | grep ACSCtl");
 }
 
 static void say_wait(const struct cg_facts *facts, struct cg_lines *lines)
@@ -120,7 +112,7 @@ static void explain(const struct cg_facts *facts, struct cg_finding *finding)
 {
     const struct cg_hang *hang = &facts->hang;
     const struct cg_frame_name *frame = frame_of_nccl(hang);
-    bool nccl = frame || may_use_nccl(hang), suspect = has_suspect(hang);
+    bool nccl = frame || may_use_nccl(hang), suspect = cg_suspect_stream(hang);
     cg_conclude(finding, CG_HANG, CG_LIKELY, "no progress for %s: %s %s%s",
                 time_of(hang->quiet_ms).text, facts->failure.function->name,
                 hang->polls ? "keeps answering \"not ready\"" : "has not returned",
@@ -143,7 +135,7 @@ static void explain(const struct cg_facts *facts, struct cg_finding *finding)
         cg_say(&finding->evidence, "%d other thread%s in a call that can block",
                hang->other_threads, hang->other_threads == 1 ? " is" : "s are");
 
-    if (nccl)
+    if (frame)
         advise_on_collective(hang, finding);
     if (suspect && !facts->process.syncs)
         cg_say(&finding->fixes, "pin it on one kernel by running again with: CUDNNGUARD_SYNC=1");
@@ -152,6 +144,8 @@ static void explain(const struct cg_facts *facts, struct cg_finding *finding)
     else if (!nccl && !facts->launch_blocking)
         cg_say(&finding->fixes,
                "have the launch itself block by running again with: CUDA_LAUNCH_BLOCKING=1");
+    if (nccl && !frame)
+        advise_on_collective(hang, finding);
     cg_say(&finding->fixes, "if the work can take this long, raise CUDNNGUARD_HANG_TIMEOUT from %s",
            time_of(hang->timeout_ms).text);
 }

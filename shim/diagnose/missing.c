@@ -1,7 +1,6 @@
 /* library-missing, and cudnn-wrong-major where a load fails. */
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
-#include "loader/objects.h"
 #include "support/version.h"
 
 /* Zero if any will do. */

@@ -1,7 +1,6 @@
 /* library-missing for all that a framework lacks at once, so that one fix is enough. */
 #include "diagnose/advice.h"
 #include "diagnose/diagnose.h"
-#include "loader/objects.h"
 #include "support/version.h"
 
 /* Source: NVIDIA's wheels. From CUDA 13 on, the toolkit's own lose their suffix and share a folder.

@@ -8,8 +8,11 @@
 /* _Z4name..., or _ZN5outer4name...: the Itanium ABI's plain and nested names. */
 static bool add_qualified_name(struct cg_buffer *text, const char *rest)
 {
+    /* A lambda goes by the function that holds it. */
+    rest += strspn(rest, "Z");
     bool nested = *rest == 'N';
     rest += nested;
+    rest += nested && *rest == 'K';
     do {
         rest += *rest == 'L';
         char *name;

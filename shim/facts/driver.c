@@ -1,7 +1,6 @@
 #include "facts/driver.h"
 
 #include "facts/library.h"
-#include "facts/pattern.h"
 #include "facts/search.h"
 #include "loader/dl.h"
 #include "loader/objects.h"
@@ -9,6 +8,10 @@
 #include "support/version.h"
 
 #include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* CUresult values. Stubs older than STUB_LIBRARY answer -1. */
 enum { OLD_STUB = -1, STUB_LIBRARY = 34 };
@@ -76,6 +79,34 @@ static void read_module_release(struct cg_driver *driver)
     }
 }
 
+void cg_name_driver_release(struct cg_driver *driver, const char *path)
+{
+    cg_name_suffix(driver->release, sizeof driver->release, path);
+    /* WSL2's file is called libcuda.so.1.1. */
+    if (strcspn(driver->release, ".") < 3)
+        *driver->release = '\0';
+}
+
+/* Not nvidiactl: run as root, the driver creates that even on a machine with no GPU. Not by
+ * opendir: a program may call exit in a signal handler, and so inside malloc. */
+static bool has_device_nodes(void)
+{
+    _Alignas(struct dirent64) char entries[2048];
+    int folder = open("/dev", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return false;
+    bool found = false;
+    for (long size;
+         !found && (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen) {
+            const char *name = entries + at + offsetof(struct dirent64, d_name);
+            found |= cg_equal(name, "dxg") ||
+                     (cg_starts(name, "nvidia") && isdigit((unsigned char)name[strlen("nvidia")]));
+        }
+    close(folder);
+    return found;
+}
+
 void cg_find_driver(struct cg_facts *facts, const void *inside)
 {
     struct cg_driver *driver = &facts->driver;
@@ -85,20 +116,13 @@ void cg_find_driver(struct cg_facts *facts, const void *inside)
         driver->file.loaded = true;
         driver->file.stub |= sighting.stub;
         driver->cuda = cg_version_of_cuda(sighting.version);
-        cg_name_suffix(driver->release, sizeof driver->release, sighting.path);
-        /* WSL2's file is called libcuda.so.1.1. */
-        if (strcspn(driver->release, ".") < 3)
-            *driver->release = '\0';
+        cg_name_driver_release(driver, sighting.path);
     } else if (inside && cg_concerns_driver(&facts->failure) &&
                cg_locate(sighting.path, "libcuda.so.1", inside, true)) {
         cg_identify(&driver->file, sighting.path);
     }
     read_module_release(driver);
-    /* Not nvidiactl: run as root, the driver creates that even on a machine with no GPU. */
-    glob_t nodes;
-    driver->device_nodes = cg_match_pattern("/dev/{nvidia[0-9]*,dxg}", &nodes);
-    if (driver->device_nodes)
-        globfree(&nodes);
+    driver->device_nodes = has_device_nodes();
 }
 
 int cg_driver_start_status(void)

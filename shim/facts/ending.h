@@ -16,6 +16,7 @@ struct cg_ending {
     bool from_outside; /* Another process sent the signal. */
     bool in_call;      /* It arose inside a wrapped call. */
     bool python;
+    bool lost_peer; /* The exception says that another rank went away, or did not answer. */
     char exception_type[CG_NAME]; /* Empty if there was none. */
     /* With the texts of its causes. It can hold the user's data, so it is never printed or saved,
      * and no rule reads it. */

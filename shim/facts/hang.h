@@ -34,3 +34,12 @@ struct cg_hang {
     struct cg_frame_name frames[CG_FRAMES_IN_HANG];
     int frame_count;
 };
+
+/* The first stream with a watched kernel that may be the one that does not end, or NULL. */
+static inline const struct cg_stream_work *cg_suspect_stream(const struct cg_hang *hang)
+{
+    for (int i = 0; i < hang->stream_count; i++)
+        if (!hang->streams[i].finished)
+            return &hang->streams[i];
+    return NULL;
+}

@@ -15,6 +15,7 @@ facts_sources = files(
   'load_error.c',
   'package.c',
   'parts.c',
+  'pattern.c',
   'python.c',
   'retrace.c',
   'search.c',

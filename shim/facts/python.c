@@ -232,4 +232,6 @@ void cg_python_ending(struct cg_ending *ending)
     ending->complaint = seen.complaint;
     CG_COPY(ending->exception_type, seen.exception_type);
     CG_COPY(ending->exception_text, seen.exception_text);
+    /* gloo raises a plain RuntimeError, which starts with its source file. */
+    ending->lost_peer = strstr(seen.exception_text, "gloo/transport/");
 }

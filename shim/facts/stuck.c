@@ -1,10 +1,36 @@
 #include "facts/stuck.h"
 
+#include "facts/device.h"
+#include "facts/driver.h"
 #include "facts/gather.h"
 #include "facts/library.h"
 #include "facts/work.h"
 #include "loader/objects.h"
 #include "record/progress.h"
+#include "support/room.h"
+#include "support/version.h"
+
+static struct {
+    atomic_bool asked, known;
+    struct cg_device device;
+    int cuda;
+} hardware;
+
+static void read_hardware(void *unused)
+{
+    (void)unused;
+    int version = 0, (*ask)(int *) = (int (*)(int *))cg_driver_function("cuDriverGetVersion");
+    if (ask && ask(&version) == 0)
+        hardware.cuda = cg_version_of_cuda(version);
+    cg_read_device(&hardware.device);
+    hardware.known = true;
+}
+
+void cg_note_hardware(void)
+{
+    if (!CG_LOAD(hardware.asked) && !atomic_exchange(&hardware.asked, true))
+        cg_with_room(read_hardware, NULL);
+}
 
 static void list_kernels(struct cg_stream_work *work, const struct cg_mark *stream)
 {
@@ -32,26 +58,39 @@ static void list_kernels(struct cg_stream_work *work, const struct cg_mark *stre
     }
 }
 
-/* The awaited stream, then those with unfinished work, then the rest. */
+/* The awaited stream comes first. Then those with unfinished work, by its age, since what holds the
+ * others up is older than they are. Then the rest. */
+static uint64_t order_of(size_t index, cg_word awaited)
+{
+    const struct cg_mark *it = cg_mark_at(index);
+    if (!it || !it->launches)
+        return UINT64_MAX;
+    uint64_t age = it->key == awaited                            ? 0
+                   : cg_is_unfinished(it, cg_last_launch(it, 0)) ? it->first.rest >> 16
+                                                                 : (uint64_t)1 << 48;
+    return age * CG_MARKS + index;
+}
+
 static void list_streams(struct cg_hang *hang, cg_word awaited)
 {
-    for (int turn = 0; turn < 3; turn++) {
+    for (uint64_t floor = 0; hang->stream_count < CG_MOST_STREAMS;) {
+        uint64_t next = UINT64_MAX;
+        int left = 0;
         for (size_t i = 0; i < CG_MARKS; i++) {
-            const struct cg_mark *it = cg_mark_at(i);
-            if (!it || !it->launches)
-                continue;
-            if (turn != (it->key == awaited ? 0 : 2 - cg_is_unfinished(it, cg_last_launch(it, 0))))
-                continue;
-            if (hang->stream_count == CG_MOST_STREAMS) {
-                hang->streams_left_out++;
-                continue;
-            }
-            struct cg_stream_work *work = &hang->streams[hang->stream_count++];
-            work->handle = it->stream;
-            work->device = it->device;
-            work->awaited = turn == 0;
-            list_kernels(work, it);
+            uint64_t order = order_of(i, awaited);
+            left += order >= floor && order != UINT64_MAX;
+            next = order >= floor && order < next ? order : next;
         }
+        const struct cg_mark *it = left ? cg_mark_at(next % CG_MARKS) : NULL;
+        if (!it)
+            return;
+        struct cg_stream_work *work = &hang->streams[hang->stream_count++];
+        work->handle = it->stream;
+        work->device = it->device;
+        work->awaited = it->key == awaited;
+        list_kernels(work, it);
+        hang->streams_left_out = left - 1;
+        floor = next + 1;
     }
 }
 
@@ -78,10 +117,10 @@ void cg_gather_hang(struct cg_facts *facts, cg_word awaited, const void *const *
     hang->p2p_disabled = cg_equal(cg_getenv_or("NCCL_P2P_DISABLE", ""), "1");
     cg_read_environment(facts);
     cg_gather_libraries(facts, &(struct cg_scene){0});
-    /* By its file's name alone. That of WSL2 is libcuda.so.1.1. */
-    char *release = facts->driver.release;
     if (cg_object_named("libcuda", &object))
-        cg_name_suffix(release, sizeof facts->driver.release, object.path);
-    if (strcspn(release, ".") < 3)
-        *release = '\0';
+        cg_name_driver_release(&facts->driver, object.path);
+    if (hardware.known) {
+        facts->device = hardware.device;
+        facts->driver.cuda = hardware.cuda;
+    }
 }

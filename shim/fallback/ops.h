@@ -57,9 +57,8 @@ const char *cg_op_scratch_take(void *stream, size_t bytes, struct cg_op_scratch 
 /* Does nothing for a zeroed scratch, or for one whose `take` failed. */
 void cg_op_scratch_give_back(void *stream, struct cg_op_scratch *scratch);
 
-/* Both are device memory. These two need no kernel. */
+/* Both are device memory. It needs no kernel. */
 const char *cg_op_copy(void *stream, void *to, const void *from, size_t bytes);
-const char *cg_op_zero(void *stream, void *to, size_t bytes);
 
 size_t cg_op_type_size(enum cg_op_type type);
 /* The bytes from a tensor's first element to the end of its last, or 0 if it is malformed. */

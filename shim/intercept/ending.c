@@ -1,13 +1,13 @@
 #include "intercept/ending.h"
 
 #include "diagnose/exception.h"
-#include "facts/device.h"
 #include "facts/driver.h"
 #include "facts/gather.h"
 #include "facts/install.h"
 #include "facts/load_error.h"
 #include "facts/python.h"
 #include "intercept/absence.h"
+#include "intercept/hearsay.h"
 #include "intercept/held.h"
 #include "intercept/inquiry.h"
 #include "intercept/ledger.h"
@@ -16,105 +16,23 @@
 #include "loader/dl.h"
 #include "report/log.h"
 #include "support/room.h"
-#include "support/version.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
 #define LONGEST_WAIT_SECONDS 5
-#define DRIVER_INSUFFICIENT 35 /* What a runtime gives when it has no driver. */
 
 static double start_time;
-static atomic_bool ending_begun, ending_told, cuda_was_near;
-/* What an uncaught exception tells of, in case no watched call explains it. */
-static struct cg_case *reported;
-
-static void read_open_search(struct cg_case *it)
-{
-    struct cg_buffer room = cg_case_room(it);
-    struct cg_failure *failure = &it->facts.failure;
-    const struct cg_call *query = cg_search_read(false, &it->facts.moment.search, &room);
-    if (!query)
-        return;
-    failure->kind = CG_NO_PLAN;
-    failure->function = cg_function_of(query);
-    failure->call = it->facts.moment.query = query;
-    *failure->reported = '\0';
-    it->facts.fit = CG_FIT_NAMED;
-}
-
-/* A driver that the program has started gives the same answer again. */
-static int start_status(void)
-{
-    if (!cg_driver_function("cuInit"))
-        return DRIVER_INSUFFICIENT;
-    return cg_has_unwatched_use() && !cg_is_forked() ? cg_driver_start_status() : 0;
-}
-
-static bool answer_complaint(const struct cg_ending *ending)
-{
-    struct cg_case *it = ending->complaint.kind ? cg_open_case(CG_COMPLAINT, NULL, NULL) : NULL;
-    if (!it)
-        return false;
-    it->facts.complaint = ending->complaint;
-    cg_investigate(it, &(struct cg_occasion){0});
-    if (it->report.finding.code == CG_UNEXPLAINED)
-        cg_free_case(it);
-    else
-        reported = it;
-    return reported;
-}
-
-static void on_exception(const struct cg_ending *ending)
-{
-    /* A program that never came near CUDA can only be quoting another's failure. */
-    if (answer_complaint(ending) || !cuda_was_near)
-        return;
-    struct cg_case *it = cg_open_case(CG_REPORTED, NULL, NULL);
-    if (!it)
-        return;
-    struct cg_failure *failure = &it->facts.failure;
-    struct cg_occasion occasion = {0};
-    failure->built_for = cg_version_demanded(ending);
-    const void *callee;
-    const struct cg_function *query = cg_first_version_query(&callee);
-    /* A failed cudnnCreate would have been shown. */
-    if (failure->built_for || (query && cg_tells_of_no_dnn(ending) && !cg_ledger_last_error())) {
-        failure->kind = CG_BUILD_REFUSED;
-        failure->function = query;
-        occasion.callee = callee;
-    } else if (!cg_read_reported_failure(ending, failure)) {
-        cg_free_case(it);
-        return;
-    }
-    if (failure->status == CG_UNTOLD_START)
-        failure->status = start_status();
-    /* A framework can turn down every engine with no call failing. */
-    if (cg_speaks_of(ending, CG_STATUS_NOT_SUPPORTED))
-        read_open_search(it);
-    if (!cg_is_forked())
-        cg_read_context(&it->facts.moment.context);
-    cg_investigate(it, &occasion);
-    reported = it;
-}
-
-void cg_watch_complaints(void)
-{
-    cg_python_watch(on_exception);
-}
-
-void cg_watch_exceptions(void)
-{
-    cuda_was_near = true;
-    cg_watch_complaints();
-}
+static atomic_bool ending_begun, ending_told;
+static CG_THREAD_LOCAL bool is_ours;
+/* Then nothing may allocate, or call the driver. */
+static bool may_be_in_handler;
 
 /* Static, to spare a signal stack; only the first ending is ever looked at. */
-static struct cg_ending *begin_ending(void)
+static struct cg_ending *begin_ending(bool in_handler)
 {
     static struct cg_ending ending;
-    static CG_THREAD_LOCAL bool is_ours;
     if (atomic_exchange(&ending_begun, true)) {
         /* Threads tend to fail together, and the second must not end the process too soon. */
         for (double deadline = cg_now() + LONGEST_WAIT_SECONDS;
@@ -123,6 +41,8 @@ static struct cg_ending *begin_ending(void)
         return NULL;
     }
     is_ours = true;
+    ending_told = false;
+    may_be_in_handler = in_handler;
     memset(&ending, 0, sizeof ending);
     ending.time = cg_now();
     cg_python_ending(&ending);
@@ -160,7 +80,7 @@ static void tell_of_other_reason(struct cg_case *it, const struct cg_ending *end
     if (!cg_is_forked())
         cg_find_unwatched(&it->facts.process);
     /* So that a host which only followed can be compared with the others. */
-    if (!cg_is_forked() && !ending->signal && it->facts.failure.kind == CG_OTHER_ENDING) {
+    if (!cg_is_forked() && !may_be_in_handler && it->facts.failure.kind == CG_OTHER_ENDING) {
         cg_gather_libraries(&it->facts, &(struct cg_scene){0});
         cg_find_driver(&it->facts, NULL);
     }
@@ -172,7 +92,7 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
                           uintptr_t address)
 {
     struct cg_process hold = {0};
-    struct cg_case *best = cg_held_best_fit(ending, &hold), *other = reported;
+    struct cg_case *best = cg_held_best_fit(ending, &hold), *other = cg_take_hearsay();
     bool firm = other && other->facts.failure.kind != CG_REPORTED &&
                 other->report.finding.code != CG_UNEXPLAINED;
     if (firm && (!best || best->facts.fit < CG_FIT_CAUSE || other->facts.complaint.kind))
@@ -202,7 +122,7 @@ static void finish_ending(const struct cg_ending *ending, const struct cg_frame 
 static void tell_of_signal(void *context)
 {
     const struct cg_death *death = context;
-    struct cg_ending *ending = begin_ending();
+    struct cg_ending *ending = begin_ending(true);
     if (!ending)
         return;
     ending->signal = death->signal;
@@ -222,32 +142,18 @@ void cg_end_by_signal(const struct cg_death *death)
     cg_with_room_anywhere(tell_of_signal, (void *)death);
 }
 
+void cg_ending_was_survived(void)
+{
+    if (is_ours)
+        ending_begun = is_ours = false;
+}
+
 /* A program need not read dlerror, and a statically linked runtime never does. The load failed at
  * some time since the start, and we assume the earliest. */
 static const char *unread_load_error(void)
 {
     const char *message = cg_dlerror();
     return message && cg_may_concern_nvidia(message) && !cg_is_python() ? message : NULL;
-}
-
-/* Paddle answers a request for a GPU that its static runtime cannot find by calling exit, as it
- * does for any device that it lacks. The driver cannot be asked by now, so only its file is judged.
- */
-static void note_exit_for_lack_of_gpu(void)
-{
-    const void *caller = cg_caller_in("libpaddle");
-    struct cg_case *it = caller ? cg_open_case(CG_REPORTED, NULL, NULL) : NULL;
-    if (!it)
-        return;
-    it->facts.failure.status = DRIVER_INSUFFICIENT;
-    it->facts.fit = CG_FIT_POSSIBLE;
-    cg_name_caller(&it->report.stack, caller);
-    cg_investigate(it, &(struct cg_occasion){.ending = true});
-    enum cg_code code = it->report.finding.code;
-    if (code == CG_DRIVER_MISSING || code == CG_DRIVER_STUB)
-        reported = it;
-    else
-        cg_free_case(it);
 }
 
 struct exit {
@@ -262,7 +168,7 @@ static void tell_of_exit(void *context)
         cg_ledger_close(NULL);
         return;
     }
-    struct cg_ending *ending = begin_ending();
+    struct cg_ending *ending = begin_ending(false);
     if (!ending)
         return;
     ending->exit_status = it->status;
@@ -273,7 +179,7 @@ static void tell_of_exit(void *context)
     if (it->load_error && cg_ledger_is_empty())
         cg_on_load_error(it->load_error, NULL, start_time);
     if (cg_has_unwatched_use() && !cg_is_forked())
-        note_exit_for_lack_of_gpu();
+        cg_note_exit_for_lack_of_gpu();
     finish_ending(ending, NULL, 0);
 }
 
@@ -285,6 +191,8 @@ static void end_by_exit(int status, void *unused)
         it.load_error = unread_load_error();
     if (cg_has_started() || it.load_error)
         cg_with_room_anywhere(tell_of_exit, &it);
+    if (it.status && cg_has_lost_failure() && !cg_ledger_last_error())
+        cg_log_warn("a CUDA or cuDNN call failed, but there was no memory to explain it");
 }
 
 void cg_exit_now(int status)
@@ -297,14 +205,15 @@ void cg_exit_now(int status)
 
 static void tell_of_quick_exit(void *status)
 {
-    struct cg_ending *ending = begin_ending();
+    struct cg_ending *ending = begin_ending(true);
     if (!ending)
         return;
     ending->exit_status = *(int *)status & 0xff;
     finish_ending(ending, NULL, 0);
 }
 
-/* How a forked multiprocessing worker ends, after it has printed its exception. */
+/* How a signal handler ends the process, and a forked multiprocessing worker after it has printed
+ * its exception. */
 CG_EXPORT void _exit(int status) // NOLINT(bugprone-reserved-identifier)
 {
     if (status & 0xff && !cg_ledger_is_empty() && cg_is_own_process())
@@ -312,11 +221,16 @@ CG_EXPORT void _exit(int status) // NOLINT(bugprone-reserved-identifier)
     cg_exit_now(status);
 }
 
+CG_EXPORT void _Exit(int status) // NOLINT(bugprone-reserved-identifier)
+{
+    _exit(status);
+}
+
 void cg_ending_after_fork(void)
 {
     ending_begun = false;
     ending_told = false;
-    reported = NULL;
+    cg_take_hearsay();
 }
 
 /* Registered this early, the handler runs after the program's own, and its words come last. */

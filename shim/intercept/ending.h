@@ -10,11 +10,8 @@ struct cg_death {
 };
 void cg_end_by_signal(const struct cg_death *death);
 
-/* Has an uncaught Python exception read. */
-void cg_watch_exceptions(void);
-
-/* The same for a program that has not used CUDA: only a complaint about a build is answered. */
-void cg_watch_complaints(void);
+/* The program's own handler has dealt with that signal, so a later ending is the real one. */
+void cg_ending_was_survived(void);
 
 /* _exit, with nothing more said. */
 _Noreturn void cg_exit_now(int status);

@@ -134,6 +134,11 @@ static struct cg_case *open_case(const struct sighting *wait, bool over)
     return it;
 }
 
+static bool is_telling(const struct cg_frame_name *frame)
+{
+    return *frame->function && !cg_name_fits("python* libpython* libffi* _ctypes*", frame->file);
+}
+
 static struct cg_case *investigate(const struct sighting *wait)
 {
     struct cg_case *it = open_case(wait, false);
@@ -153,9 +158,9 @@ static struct cg_case *investigate(const struct sighting *wait)
     it->facts.moment.call_count = cg_calls_in(&wait->recent, it->facts.moment.calls);
     cg_gather_hang(&it->facts, wait->awaited, wait->addresses, wait->depth);
     struct cg_stack *stack = &it->report.stack;
-    /* Beyond the first, only frames with a name are worth the little room there. */
+    /* Beyond the first, only frames that tell of the program are worth the little room there. */
     for (int i = 0; i < hang->frame_count && stack->count < CG_MOST_FRAMES; i++)
-        if (i == 0 || *hang->frames[i].function)
+        if (i == 0 || is_telling(&hang->frames[i]))
             stack->frames[stack->count++] = hang->frames[i];
     return it;
 }
@@ -206,7 +211,7 @@ void cg_hang_is_over(bool succeeded)
 void cg_hang_note_finish(const struct cg_mark *mark)
 {
     struct cg_mark *it = atomic_load_explicit(&polled, memory_order_relaxed);
-    if (it && (mark ? mark == it || mark->key == it->stream : it->device == cg_current_device()) &&
+    if (it && (mark ? cg_mark_covers(mark, it) : it->device == cg_current_device()) &&
         atomic_compare_exchange_strong(&polled, &it, NULL)) {
         cg_forget_polls(it);
         cg_hang_is_over(true);
@@ -238,6 +243,14 @@ static void adopt(const struct sighting *wait, struct cg_waiter *waiter)
     cg_unlock(&lock);
 }
 
+/* The polls have stopped, and other work has finished since. */
+static bool is_left_behind(void)
+{
+    int64_t last_poll = current.wait.mark->used;
+    return last_finish > last_poll &&
+           cg_watch_clock - last_poll >= cg_log_settings()->hang_timeout_ms;
+}
+
 /* A place whose long waits do end is only counted, until one lasts twice as long as any before. */
 static void tell_if_due(void)
 {
@@ -245,8 +258,10 @@ static void tell_if_due(void)
     if (!cg_lock(&lock))
         return;
     /* New work on what was polled, or a thread that went on, ends the matter with no word. */
-    if (current.site && polled && !is_fresh(&current.wait))
+    if (current.site && polled && (!is_fresh(&current.wait) || is_left_behind())) {
+        cg_ledger_drop_hang();
         close_current();
+    }
     bool due = current.site && !current.told &&
                cg_watch_clock - current.wait.began > 2 * current.site->longest;
     wait = current.wait;

@@ -7,7 +7,7 @@
 #include "facts/load_error.h"
 #include "facts/python.h"
 #include "intercept/absence.h"
-#include "intercept/ending.h"
+#include "intercept/hearsay.h"
 #include "intercept/process.h"
 #include "intercept/route.h"
 #include "intercept/watch.h"

@@ -3,7 +3,7 @@
 #include "diagnose/routine.h"
 #include "facts/gather.h"
 #include "facts/gpu_code.h"
-#include "intercept/ending.h"
+#include "intercept/hearsay.h"
 #include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/process.h"

@@ -197,6 +197,11 @@ int cg_ledger_save_as(const char *path)
     return cg_save_as(path, shown, (size_t)totals.shown);
 }
 
+void cg_ledger_drop_hang(void)
+{
+    totals.hang = NULL;
+}
+
 static struct cg_case *culprit(void)
 {
     struct cg_case *hang = totals.hang, *error = totals.error;

@@ -11,6 +11,9 @@ bool cg_ledger_recur(uint64_t key);
  * already. Says whether it did. */
 bool cg_ledger_print(uint64_t key, struct cg_case *it);
 
+/* The hang that was shown is over, though its end was not seen. */
+void cg_ledger_drop_hang(void);
+
 /* A number for a failure, shown or held, that is above all earlier ones. */
 unsigned long cg_ledger_tick(void);
 /* That of the latest error shown, or zero. */

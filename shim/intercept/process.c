@@ -2,6 +2,7 @@
 
 #include "fallback/takeover.h"
 #include "intercept/ending.h"
+#include "intercept/hearsay.h"
 #include "intercept/held.h"
 #include "intercept/ledger.h"
 #include "intercept/route.h"

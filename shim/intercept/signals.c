@@ -39,6 +39,15 @@ static bool is_null_call(const ucontext_t *context)
 #endif
 }
 
+/* Some runtimes protect their own pages, and go on after each fault there. A copy may touch those.
+ */
+static bool is_beyond_repair(const siginfo_t *info)
+{
+    const struct cg_frame *frame = cg_current_frame();
+    return frame && (cg_family_of(frame->function)->library == CG_CUDNN ||
+                     info->si_signo != SIGSEGV || info->si_code != SEGV_ACCERR);
+}
+
 static void handle(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
@@ -55,9 +64,8 @@ static void handle(int signal, siginfo_t *info, void *context)
     struct cg_death death = {signal, sent ? 0 : (uintptr_t)info->si_addr,
                              signal == SIGSEGV && !sent && is_null_call(context),
                              informed && sent && info->si_pid != getpid()};
-    /* Some runtimes handle faults as a matter of course and go on, but not those inside cuDNN. */
     if (signal == SIGABRT || death.null_call || previous->sa_handler == SIG_DFL ||
-        (cg_current_frame() && !sent))
+        (!sent && is_beyond_repair(info)))
         cg_end_by_signal(&death);
     errno = saved_errno;
 
@@ -66,11 +74,15 @@ static void handle(int signal, siginfo_t *info, void *context)
         /* A fault comes again by itself, with its own details, when we return. */
         if (sent)
             raise(signal);
-    } else if (previous->sa_flags & SA_SIGINFO) {
-        previous->sa_sigaction(signal, info, context);
-    } else {
-        previous->sa_handler(signal);
+        return;
     }
+    if (previous->sa_flags & SA_SIGINFO)
+        previous->sa_sigaction(signal, info, context);
+    else
+        previous->sa_handler(signal);
+    /* If the handler is gone, the signal is about to come again and be fatal. */
+    if (sigaction(signal, NULL, &now) == 0 && now.sa_handler != SIG_DFL)
+        cg_ending_was_survived();
 }
 
 static void install(struct hook *hook)

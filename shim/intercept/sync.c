@@ -7,9 +7,21 @@
 #include "intercept/waits.h"
 #include "record/launches.h"
 
+#include <errno.h>
 #include <pthread.h>
 
-static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t turn;
+
+/* A thread can leave a launch by a cancellation or a jump, and so keep the turn. */
+static void make_turn(void)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_ERRORCHECK);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&turn, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
 
 static int wait_for_device(const struct cg_frame *frame)
 {
@@ -51,7 +63,10 @@ void cg_sync_before(const struct cg_frame *frame)
 {
     if (cg_is_forked())
         return;
-    pthread_mutex_lock(&turn);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_turn);
+    if (pthread_mutex_lock(&turn) == EOWNERDEAD)
+        pthread_mutex_consistent(&turn);
     check(frame, false);
 }
 

@@ -1,5 +1,6 @@
 #include "intercept/waits.h"
 
+#include "facts/stuck.h"
 #include "intercept/hang.h"
 #include "intercept/watchdog.h"
 #include "report/stamp.h"
@@ -9,9 +10,6 @@
 
 #define MOST_WAITERS 4096
 #define FEWEST_POLLS 3
-
-#define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
-#define STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 
 enum { BLOCKS = 1, WAITS = 2, QUEUES = 4, FREES = 8 };
 
@@ -121,18 +119,18 @@ void cg_waits_enter(const struct cg_frame *frame, struct cg_registers wrapper)
     if (!own)
         return;
     /* A longjmp has left the last call. */
-    if (CG_UNLIKELY(LOAD(own->state) & CG_WAITING))
+    if (CG_UNLIKELY(CG_LOAD(own->state) & CG_WAITING))
         cg_wait_end(false);
-    STORE(own->frame, frame);
-    STORE(own->pc, wrapper.pc);
-    STORE(own->sp, wrapper.sp);
-    STORE(own->fp, wrapper.fp);
+    CG_STORE(own->frame, frame);
+    CG_STORE(own->pc, wrapper.pc);
+    CG_STORE(own->sp, wrapper.sp);
+    CG_STORE(own->fp, wrapper.fp);
 }
 
 /* The one that a call names, or zero. */
 static cg_word stream_in(const struct cg_frame *frame)
 {
-    unsigned index = LOAD(traits[cg_function_index(frame->function)].stream);
+    unsigned index = CG_LOAD(traits[cg_function_index(frame->function)].stream);
     return index ? cg_named_stream(frame->function, frame->words[index - 1]) : 0;
 }
 
@@ -140,21 +138,22 @@ void cg_wait_begin(const struct cg_frame *frame, bool ours)
 {
     if (!own)
         return;
-    unsigned manner = LOAD(traits[cg_function_index(frame->function)].manner);
+    unsigned manner = CG_LOAD(traits[cg_function_index(frame->function)].manner);
     cg_word stream = stream_in(frame);
-    STORE(own->awaited, frame->function->duty == CG_DUTY_WAITS_FOR_EVENT
-                            ? LOAD(cg_event_mark(frame->words[0])->stream)
-                        : stream ? cg_stream_key(stream)
-                                 : 0);
+    CG_STORE(own->awaited, frame->function->duty == CG_DUTY_WAITS_FOR_EVENT
+                               ? CG_LOAD(cg_event_mark(frame->words[0])->stream)
+                           : stream ? cg_stream_key(stream)
+                                    : 0);
     /* cudaFree(NULL) is how programs start CUDA, which can take minutes of compiling. */
-    STORE(own->only_if_behind, !ours && !(manner & WAITS) && !(manner & FREES && frame->words[0]));
-    atomic_store_explicit(&own->state, LOAD(own->state) + CG_NEXT_CALL + CG_WAITING,
+    CG_STORE(own->only_if_behind,
+             !ours && !(manner & WAITS) && !(manner & FREES && frame->words[0]));
+    atomic_store_explicit(&own->state, CG_LOAD(own->state) + CG_NEXT_CALL + CG_WAITING,
                           memory_order_release);
 }
 
 void cg_wait_end(bool succeeded)
 {
-    uint64_t state = own ? LOAD(own->state) : 0;
+    uint64_t state = own ? CG_LOAD(own->state) : 0;
     if (state & CG_WAITING &&
         atomic_exchange(&own->state, state & ~(uint64_t)(CG_WAITING | CG_TOLD)) & CG_TOLD)
         cg_hang_is_over(succeeded);
@@ -162,13 +161,21 @@ void cg_wait_end(bool succeeded)
 
 static void note_poll(struct cg_mark *mark)
 {
-    int64_t began = LOAD(mark->patience.began);
+    int64_t began = CG_LOAD(mark->patience.began);
     /* A thread that gets other work done between its polls is not stuck. */
     if (began && own->went_on >= began)
         cg_forget_polls(mark);
-    STORE(mark->polls, LOAD(mark->polls) + 1);
-    if (LOAD(mark->overdue) && LOAD(mark->polls) >= FEWEST_POLLS)
+    CG_STORE(mark->polls, CG_LOAD(mark->polls) + 1);
+    if (CG_LOAD(mark->overdue) && CG_LOAD(mark->polls) >= FEWEST_POLLS)
         cg_hang_offer_poll(own, mark);
+}
+
+/* The mark is NULL for the whole device. */
+static void note_finish(const struct cg_frame *frame, struct cg_mark *mark)
+{
+    cg_hang_note_finish(mark);
+    if (mark ? cg_mark_finish(mark, frame->launches) : cg_mark_device_finish(frame->launches))
+        own->went_on = CG_LOAD(cg_watch_clock);
 }
 
 static void note_wait(const struct cg_frame *frame, cg_word result)
@@ -183,9 +190,7 @@ static void note_wait(const struct cg_frame *frame, cg_word result)
             note_poll(mark);
         return;
     }
-    cg_hang_note_finish(mark);
-    if (mark ? cg_mark_finish(mark, frame->launches) : cg_mark_device_finish(frame->launches))
-        own->went_on = LOAD(cg_watch_clock);
+    note_finish(frame, mark);
 }
 
 void cg_waits_leave(const struct cg_frame *frame, cg_word result)
@@ -194,10 +199,11 @@ void cg_waits_leave(const struct cg_frame *frame, cg_word result)
     cg_wait_end(!result);
     if (!own)
         return;
+    if (!result && (cg_starts_work(function) || cg_waits(function)))
+        cg_note_hardware();
     if (function->duty == CG_DUTY_COPIES) {
-        if (!result && cg_copy_waits(frame->words) &&
-            cg_mark_finish(cg_stream_mark(cg_named_stream(function, 0)), frame->launches))
-            own->went_on = LOAD(cg_watch_clock);
+        if (!result && cg_copy_waits(frame->words))
+            note_finish(frame, cg_stream_mark(cg_named_stream(function, 0)));
     } else if (cg_waits(function)) {
         note_wait(frame, result);
     } else if (result) {
@@ -208,7 +214,7 @@ void cg_waits_leave(const struct cg_frame *frame, cg_word result)
             cg_mark_launch(cg_stream_mark(stream), function, cg_kernel_of(function, frame->words));
     } else if (function->duty == CG_DUTY_RECORDS_EVENT) {
         cg_mark_record(cg_event_mark(frame->words[0]), cg_stream_mark(stream_in(frame)));
-    } else if (LOAD(traits[cg_function_index(function)].manner) & QUEUES && stream_in(frame)) {
+    } else if (CG_LOAD(traits[cg_function_index(function)].manner) & QUEUES && stream_in(frame)) {
         cg_mark_work(cg_stream_mark(stream_in(frame)));
     }
 }

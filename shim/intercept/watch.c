@@ -131,7 +131,7 @@ static void examine(struct cg_frame *frame, cg_word result, bool logged, bool fa
     struct cg_buffer buffer = CG_GROWING(storage);
     bool succeeded = !frame->function->returns_status || result == 0;
     if (logged)
-        cg_peek_learn_stack();
+        cg_learn_stack();
     const struct cg_call *call =
         frame->before ? frame->before
                       : cg_capture(&buffer, frame->function, frame->words,

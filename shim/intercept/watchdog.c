@@ -2,10 +2,7 @@
 
 #include "intercept/hang.h"
 #include "report/log.h"
-
-#include <pthread.h>
-#include <signal.h>
-#include <sys/prctl.h>
+#include "support/thread.h"
 
 #define LOOKS_IN_TIMEOUT 10
 #define LONGEST_NAP_MS 250
@@ -77,9 +74,8 @@ static bool is_needed(void)
     return has_waiters() && !atomic_exchange(&running, true);
 }
 
-static void *watch(void *unused)
+static void watch(void)
 {
-    prctl(PR_SET_NAME, "cudnnguard");
     int64_t timeout = cg_log_settings()->hang_timeout_ms, nap = timeout / LOOKS_IN_TIMEOUT;
     nap = nap < 1 ? 1 : nap > LONGEST_NAP_MS ? LONGEST_NAP_MS : nap;
     for (int64_t last = (int64_t)(cg_now() * 1000); is_needed();) {
@@ -92,25 +88,14 @@ static void *watch(void *unused)
         look_at_polls(&look);
         cg_hang_review(look_at_calls(&look), look.finished != INT64_MAX);
     }
-    return unused;
 }
 
 void cg_watchdog_start(void)
 {
     static atomic_bool warned;
-    if (atomic_exchange(&running, true))
+    static const struct cg_job watchdog = {"cudnnguard", watch};
+    if (atomic_exchange(&running, true) || cg_start_thread(&watchdog))
         return;
-    /* It inherits the mask, so no signal of the program's is ever handled there. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    int error = pthread_create(&thread, NULL, watch, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error) {
-        pthread_detach(thread);
-        return;
-    }
     running = false;
     if (!atomic_exchange(&warned, true))
         cg_log_warn("cannot start the thread for CUDNNGUARD_HANG_TIMEOUT: hangs may go unreported");

@@ -51,17 +51,6 @@ bool cg_object_at(const void *address, struct cg_object *object)
     return cg_each_object(match_address, &(struct search){address, object});
 }
 
-bool cg_is_library(const char *path, const char *stem)
-{
-    const char *name = cg_base_name(path);
-    if (!cg_starts(name, stem))
-        return false;
-    name += strlen(stem);
-    if ((*name == '-' || *name == '.') && strspn(name + 1, "0123456789abcdef") >= 8)
-        name += 1 + strspn(name + 1, "0123456789abcdef");
-    return cg_equal(name, ".so") || cg_starts(name, ".so.");
-}
-
 static bool match_name(const struct cg_object *object, void *context)
 {
     const struct search *search = context;

@@ -52,10 +52,6 @@ bool cg_object_named(const char *stem, struct cg_object *object);
 /* The first object whose file name starts with `prefix`. */
 bool cg_object_with_prefix(const char *prefix, struct cg_object *object);
 
-/* Whether a path names the library `stem`, as "libcudnn.so.9" and a wheel's hashed
- * "libcudnn-74a4c495.so.9.1.0" name "libcudnn". */
-bool cg_is_library(const char *path, const char *stem);
-
 /* Counts unloadings: while it stays the same, every address found here stays good. */
 unsigned long long cg_unload_count(void);
 

@@ -1,6 +1,6 @@
 #include "loader/walk.h"
 
-#include "support/common.h"
+#include "support/thread.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -8,7 +8,6 @@
 #include <stdatomic.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 /* A walker may itself be waiting for a thread that waits for the fork. */
 #define PATIENCE_SECONDS 5
@@ -71,12 +70,6 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(before_fork, in_parent, in_child);
 }
 
-static bool is_only_thread(void)
-{
-    struct stat tasks;
-    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
-}
-
 /* The list that the loader keeps for debuggers; its first entry is the program. */
 static const struct link_map *first_map(const struct dl_phdr_info *program)
 {
@@ -126,7 +119,7 @@ static bool walk_alone(cg_header_visitor visit, void *context, int *result)
 int cg_walk_headers(cg_header_visitor visit, void *context)
 {
     int saved_errno = errno, result = 0;
-    if (!lock_may_be_lost || !is_only_thread() || !walk_alone(visit, context, &result)) {
+    if (!lock_may_be_lost || !cg_is_only_thread() || !walk_alone(visit, context, &result)) {
         cg_delay_forks();
         result = dl_iterate_phdr(visit, context);
         cg_allow_forks();

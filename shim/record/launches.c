@@ -7,9 +7,6 @@
 #define CAPTURES 8
 #define CONFIG_STREAM 32 /* The offset in cudaLaunchConfig_t. */
 
-#define LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
-#define STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
-
 /* Each fact is one word, so no reader sees half of it. A stream or an event is known by a 16-bit
  * tag of its address, whose low bits pick its slot. */
 struct entry {
@@ -70,8 +67,8 @@ int cg_current_device(void)
 
 void cg_set_handle_stream(cg_word handle, cg_word stream)
 {
-    STORE(handles[tag_of(handle) % SLOTS].handle, handle);
-    STORE(handles[tag_of(handle) % SLOTS].stream, stream);
+    CG_STORE(handles[tag_of(handle) % SLOTS].handle, handle);
+    CG_STORE(handles[tag_of(handle) % SLOTS].stream, stream);
 }
 
 cg_word cg_named_stream(const struct cg_function *function, cg_word stream)
@@ -90,8 +87,8 @@ static inline cg_word stream_of(const struct cg_function *function, const cg_wor
         stream = words[1];
     else if (function->duty == CG_DUTY_LAUNCHES_BY_CONFIG)
         stream = words[0] ? *(const cg_word *)(words[0] + CONFIG_STREAM) : 0;
-    else if (LOAD(handles[slot].handle) == words[0])
-        stream = LOAD(handles[slot].stream);
+    else if (CG_LOAD(handles[slot].handle) == words[0])
+        stream = CG_LOAD(handles[slot].stream);
     return cg_named_stream(function, stream);
 }
 
@@ -120,8 +117,8 @@ cg_word cg_kernel_of(const struct cg_function *function, const cg_word *words)
 
 static inline bool is_captured(cg_word stream)
 {
-    for (int i = 0; LOAD(captures) && i < CAPTURES; i++)
-        if (LOAD(capturing[i]) == stream_tag(stream) + 1U)
+    for (int i = 0; CG_LOAD(captures) && i < CAPTURES; i++)
+        if (CG_LOAD(capturing[i]) == stream_tag(stream) + 1U)
             return true;
     return false;
 }
@@ -139,9 +136,9 @@ void cg_note_launch(const struct cg_function *function, const cg_word *words)
         return;
     uint64_t number = atomic_fetch_add_explicit(&cg_launch_count, 1, memory_order_relaxed);
     struct entry *entry = &ring[number % CG_LAUNCHES_KEPT];
-    STORE(entry->kernel, cg_kernel_of(function, words));
-    STORE(entry->rest, (uint64_t)cg_function_index(function) << 32 |
-                           (uint64_t)(uint16_t)device << 16 | stream_tag(stream));
+    CG_STORE(entry->kernel, cg_kernel_of(function, words));
+    CG_STORE(entry->rest, (uint64_t)cg_function_index(function) << 32 |
+                              (uint64_t)(uint16_t)device << 16 | stream_tag(stream));
 }
 
 void cg_note_capture(cg_word stream, bool begins)
@@ -163,26 +160,26 @@ bool cg_is_capturing(void)
 
 void cg_note_event(cg_word event, cg_word stream)
 {
-    STORE(events[tag_of(event) % SLOTS],
-          LOAD(cg_launch_count) << 32 | (uint64_t)stream_tag(stream) << 16 | tag_of(event));
+    CG_STORE(events[tag_of(event) % SLOTS],
+             CG_LOAD(cg_launch_count) << 32 | (uint64_t)stream_tag(stream) << 16 | tag_of(event));
 }
 
 void cg_note_device_done(uint64_t count)
 {
     if (device >= 0 && device < DEVICES)
-        STORE(device_done[device], count);
+        CG_STORE(device_done[device], count);
 }
 
 static uint64_t done_on(uint16_t stream)
 {
-    uint64_t mark = LOAD(stream_done[stream % SLOTS]);
+    uint64_t mark = CG_LOAD(stream_done[stream % SLOTS]);
     return (uint16_t)mark == stream ? mark >> 16 : 0;
 }
 
 static void mark_done(uint16_t stream, uint64_t count)
 {
     if (count > done_on(stream))
-        STORE(stream_done[stream % SLOTS], count << 16 | stream);
+        CG_STORE(stream_done[stream % SLOTS], count << 16 | stream);
 }
 
 void cg_note_stream_done(cg_word stream, uint64_t count)
@@ -192,7 +189,7 @@ void cg_note_stream_done(cg_word stream, uint64_t count)
 
 void cg_note_event_done(cg_word event)
 {
-    uint64_t mark = LOAD(events[tag_of(event) % SLOTS]), now = LOAD(cg_launch_count);
+    uint64_t mark = CG_LOAD(events[tag_of(event) % SLOTS]), now = CG_LOAD(cg_launch_count);
     if (mark && (uint16_t)mark == tag_of(event))
         mark_done((uint16_t)(mark >> 16), now - (uint32_t)(now - (mark >> 32)));
 }
@@ -205,11 +202,11 @@ bool cg_each_pending_launch(void (*visit)(const struct cg_launch *launch, void *
     bool pending = false;
     for (uint64_t number = count; number-- > oldest;) {
         const struct entry *entry = &ring[number % CG_LAUNCHES_KEPT];
-        uint64_t rest = LOAD(entry->rest);
-        struct cg_launch launch = {&cg_functions[rest >> 32], LOAD(entry->kernel),
+        uint64_t rest = CG_LOAD(entry->rest);
+        struct cg_launch launch = {&cg_functions[rest >> 32], CG_LOAD(entry->kernel),
                                    (uint16_t)(rest >> 16)};
         pending = rest && number >= done_on((uint16_t)rest) &&
-                  (launch.device >= DEVICES || number >= LOAD(device_done[launch.device]));
+                  (launch.device >= DEVICES || number >= CG_LOAD(device_done[launch.device]));
         if (pending)
             visit(&launch, context);
     }

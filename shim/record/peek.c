@@ -8,11 +8,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-void cg_peek_learn_stack(void)
-{
-    cg_learn_stack();
-}
-
 /* Between this frame and the top of the stack, unless we run on a fiber's or a signal's. */
 static bool is_in_callers_frames(uintptr_t from, size_t size)
 {

@@ -3,8 +3,6 @@
 #include "support/common.h"
 
 /* Copies memory that may not be readable: a refused call need not have touched its pointers, and
- * an output may lie on the device. Never faults, and keeps errno. */
+ * an output may lie on the device. Never faults, and keeps errno. After cg_learn_stack, a peek at
+ * the thread's own stack needs no system call. */
 bool cg_peek(void *to, uintptr_t from, size_t size);
-
-/* Spares this thread's later peeks at its own stack the system calls. It allocates, once. */
-void cg_peek_learn_stack(void);

@@ -52,6 +52,10 @@ void cg_forget_polls(struct cg_mark *mark);
 bool cg_mark_finish(struct cg_mark *mark, uint64_t count);
 bool cg_mark_device_finish(uint64_t count);
 
+/* Whether the end of `done`, which is about to be noted, is also that of what `polled` stands for.
+ */
+bool cg_mark_covers(const struct cg_mark *done, const struct cg_mark *polled);
+
 /* When the oldest work that finished since the last call had been submitted; INT64_MAX if none. */
 int64_t cg_take_finished(void);
 

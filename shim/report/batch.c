@@ -1,11 +1,12 @@
 #include "report/batch.h"
 
+#include "support/thread.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 /* A burst is this many lines in a period. Fewer cost a few percent at most, written one by one. */
@@ -46,21 +47,15 @@ static void leave(void)
     atomic_store_explicit(&holder, NULL, memory_order_release);
 }
 
-static void block_signals(sigset_t *before)
-{
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, before);
-}
-
 static void write_out(bool rewind)
 {
     if (!length)
         return;
     int saved_errno = errno, cancel_state;
-    sigset_t before;
+    sigset_t all, before;
+    sigfillset(&all);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    block_signals(&before);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     /* A failure is warned about from inside the write, which brings us back here. */
     size_t start = atomic_exchange(&written, length);
     if (start < length)
@@ -72,9 +67,8 @@ static void write_out(bool rewind)
     errno = saved_errno;
 }
 
-static void *keep_writing(void *unused)
+static void keep_writing(void)
 {
-    prctl(PR_SET_NAME, "cudnnguard-log");
     bool over = false;
     for (unsigned tick = 1; !over; tick++) {
         nanosleep(&(struct timespec){.tv_nsec = (long)(TICK_SECONDS * 1e9)}, NULL);
@@ -89,7 +83,6 @@ static void *keep_writing(void *unused)
             owner = 0;
         leave();
     }
-    return unused;
 }
 
 static bool watch_endings(void)
@@ -104,25 +97,14 @@ static bool watch_endings(void)
     return watched > 0;
 }
 
-static bool start_thread(void)
-{
-    pthread_t thread;
-    sigset_t before;
-    block_signals(&before);
-    bool started = pthread_create(&thread, NULL, keep_writing, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
 CG_COLD static void look_for_burst(const struct cg_batch_host *chosen)
 {
+    static const struct cg_job writer = {"cudnnguard-log", keep_writing};
     int saved_errno = errno;
     double now = cg_now();
     host = chosen;
     if (now - period_start < PERIOD_TICKS * TICK_SECONDS && !ended && host->is_safe() &&
-        watch_endings() && start_thread())
+        watch_endings() && cg_start_thread(&writer))
         owner = getpid();
     period_start = now;
     lines = 0;

@@ -1,6 +1,7 @@
 #include "report/log.h"
 
 #include "report/batch.h"
+#include "report/folders.h"
 #include "report/log_file.h"
 
 #include <errno.h>
@@ -64,7 +65,7 @@ CG_COLD static void warn_of_file(int error)
 {
     char message[CG_PATH + 128];
     CG_FORMAT(message, "cannot write to %s (%s); findings go to standard error, calls nowhere",
-              cg_log_file_path(), strerror(error));
+              cg_log_file_path(), cg_path_error(error));
     cg_log_warn(message);
 }
 

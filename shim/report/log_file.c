@@ -1,5 +1,6 @@
 #include "report/log_file.h"
 
+#include "report/folders.h"
 #include "report/log.h"
 #include "support/lock.h"
 
@@ -54,10 +55,10 @@ static int open_file(const char *pattern)
         }
         cg_expand_log_file(&path, pattern);
     }
-    int descriptor =
-        open(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+    int descriptor = cg_open_for_owner(file.path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC |
+                                                      O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
-        return errno;
+        return -descriptor;
     int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR);
     if (moved >= 0) {
         close(descriptor);

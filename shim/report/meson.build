@@ -3,6 +3,7 @@ report_sources = files(
   'case.c',
   'document.c',
   'escape.c',
+  'folders.c',
   'lines.c',
   'log.c',
   'log_file.c',

@@ -1,6 +1,7 @@
 #include "report/save.h"
 
 #include "report/document.h"
+#include "report/folders.h"
 #include "report/log.h"
 #include "support/pages.h"
 
@@ -9,59 +10,19 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#define USUAL_SIZE ((size_t)1 << 20)
+#define LARGEST_SIZE ((size_t)64 << 20)
 
 struct work {
     struct cg_report spare;
     char name[CG_PATH];
-    char text[(size_t)64 << 20];
+    char text[];
 };
 
 static char own_path[2 * CG_PATH];
 static atomic_bool warned;
-
-/* As the kernel's fs.protected_symlinks, which may be off: in a folder that all may write to,
- * another user's link could send the report anywhere. */
-static bool is_planted(int folder, const struct stat *link)
-{
-    struct stat status;
-    return link->st_uid != geteuid() && link->st_uid != 0 &&
-           (fstat(folder, &status) != 0 ||
-            (status.st_mode & S_IWOTH && status.st_uid != link->st_uid));
-}
-
-/* Returns a descriptor, or errno negated. */
-static int enter(int folder, const char *name, bool create)
-{
-    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-    struct stat status;
-    if (create && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 &&
-        mkdirat(folder, name, 0777) != 0 && errno != EEXIST)
-        return -errno;
-    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return -errno;
-    bool link = S_ISLNK(status.st_mode);
-    if (link && is_planted(folder, &status))
-        return -ELOOP;
-    int next = openat(folder, name, link ? flags : flags | O_NOFOLLOW);
-    return next < 0 ? -errno : next;
-}
-
-/* The folder that a path's file is in, likewise. */
-static int open_folder(const char *path, struct work *work, bool create)
-{
-    int folder = enter(AT_FDCWD, *path == '/' ? "/" : ".", false);
-    for (const char *slash; folder >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
-        if (slash == path)
-            continue;
-        cg_copy_part(work->name, sizeof work->name, path, (size_t)(slash - path));
-        int next = enter(folder, work->name, create);
-        close(folder);
-        folder = next;
-    }
-    return folder;
-}
 
 static int replace_file(int folder, const char *name, struct work *work,
                         const struct cg_buffer *text)
@@ -82,24 +43,32 @@ static int replace_file(int folder, const char *name, struct work *work,
     return error;
 }
 
-static int save(const char *path, bool create, struct cg_case *const *cases, size_t count)
+static int save_within(size_t size, const char *path, bool create, struct cg_case *const *cases,
+                       size_t count)
 {
-    struct work *work = cg_pages(sizeof *work);
+    struct work *work = cg_pages(sizeof *work + size);
     if (!work)
         return ENOMEM;
     int cancel_state;
     /* The wrapped call may be no cancellation point, but open() is. */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    struct cg_buffer text = CG_FIXED(work->text);
+    struct cg_buffer text = cg_buffer_on(work->text, size, false);
     struct cg_origin origin = cg_own_origin();
     cg_add_document(&text, &origin, NULL, cases, count, &work->spare);
-    int folder = text.cut ? -EFBIG : open_folder(path, work, create);
+    int folder = text.cut ? -EFBIG : cg_open_folder_of(path, create);
     int error = folder < 0 ? -folder : replace_file(folder, cg_base_name(path), work, &text);
     if (folder >= 0)
         close(folder);
-    cg_free_pages(work, sizeof *work);
+    cg_free_pages(work, sizeof *work + size);
     pthread_setcancelstate(cancel_state, NULL);
     return error;
+}
+
+/* A process that fails is often short of address space too. */
+static int save(const char *path, bool create, struct cg_case *const *cases, size_t count)
+{
+    int error = save_within(USUAL_SIZE, path, create, cases, count);
+    return error == EFBIG ? save_within(LARGEST_SIZE, path, create, cases, count) : error;
 }
 
 int cg_save_as(const char *path, struct cg_case *const *cases, size_t count)
@@ -132,9 +101,7 @@ void cg_save(struct cg_case *const *cases, size_t count)
     int error = save(own_path, true, cases, count);
     if (error && !atomic_exchange(&warned, true)) {
         char message[CG_PATH + 128];
-        CG_FORMAT(message, "cannot save a report in %s (%s)", folder,
-                  error == ELOOP ? "its path has a link that another user made, or a loop"
-                                 : strerror(error));
+        CG_FORMAT(message, "cannot save a report in %s (%s)", folder, cg_path_error(error));
         cg_log_warn(message);
     }
 }

@@ -214,6 +214,7 @@ static const struct cg_field ending[] = {
     FIELD(signal, INTEGER),
     FIELD(null_call, BOOL),
     FIELD(python, BOOL),
+    FIELD(lost_peer, BOOL),
     FIELD(exception_type, TEXT),
     NAMED("at", line, OBJECT, .members = line),
     {0},

@@ -13,6 +13,8 @@
 #define CG_INLINE __attribute__((always_inline)) static inline
 #define CG_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define CG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define CG_LOAD(object) atomic_load_explicit(&(object), memory_order_relaxed)
+#define CG_STORE(object, value) atomic_store_explicit(&(object), value, memory_order_relaxed)
 /* The default TLS model calls into the loader, and may allocate, on access. */
 #define CG_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
@@ -37,6 +39,19 @@ static inline const char *cg_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+/* Whether a path names the library `stem`, as "libcudnn.so.9" and a wheel's hashed
+ * "libcudnn-74a4c495.so.9.1.0" name "libcudnn". */
+static inline bool cg_is_library(const char *path, const char *stem)
+{
+    const char *name = cg_base_name(path);
+    if (!cg_starts(name, stem))
+        return false;
+    name += strlen(stem);
+    if ((*name == '-' || *name == '.') && strspn(name + 1, "0123456789abcdef") >= 8)
+        name += 1 + strspn(name + 1, "0123456789abcdef");
+    return cg_equal(name, ".so") || cg_starts(name, ".so.");
 }
 
 static inline const char *cg_getenv_or(const char *name, const char *otherwise)

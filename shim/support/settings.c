@@ -69,6 +69,10 @@ static bool parse_hang_timeout(struct cg_settings *settings, const char *value)
 static bool parse_report_dir(struct cg_settings *settings, const char *value)
 {
     char here[CG_PATH] = "", whole[CG_PATH];
+    if (strcasecmp(value, "none") == 0 || strcasecmp(value, "off") == 0) {
+        *settings->report_dir = '\0';
+        return true;
+    }
     if (*value != '/' && !getcwd(here, sizeof here))
         *here = '\0';
     if (!CG_FORMAT(whole, "%s%s%s", here, *here ? "/" : "", value))
@@ -88,7 +92,7 @@ static bool parse_format(struct cg_settings *settings, const char *value)
 
 static bool parse_log_file(struct cg_settings *settings, const char *value)
 {
-    CG_COPY(settings->log_file, value);
+    CG_COPY(settings->log_file, strcasecmp(value, "stderr") == 0 ? "" : value);
     return true;
 }
 

@@ -39,8 +39,9 @@ SKIPS = [
         "the test has a malloc of its own",
         PRELOADED,
         """test_each_allocation test_a_fallback_without_memory test_calls_that_succeed_allocate
-        keeps_no_memory""",
+        keeps_no_memory needs_no_malloc survives_are_no_ending wait_for_a_lost_lock""",
     ),
+    ("the runtime needs address space of its own", PRELOADED, "short_of_address_space"),
     ("the runtime cannot start without /proc", PRELOADED, "test_no_proc"),
     (
         "it is about the plain library's file",

@@ -53,6 +53,7 @@ def test_the_library_exports_exactly_what_is_meant():
         "dlclose",
         "dladdr",
         "_exit",
+        "_Exit",
         "pthread_create",
     }
 

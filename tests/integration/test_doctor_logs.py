@@ -69,7 +69,9 @@ SAVED = {
     "one-line": lambda text: text.replace("\n", " "),
     "long-line": lambda text: "x " * 8140 + text.replace("\n", " ") + "x " * 9000,
     "web-page": lambda text: text.replace(" ", "\xa0"),
-    "docker-json": by_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"}) + "\n"),
+    "docker-json": by_line(
+        lambda line: json.dumps({"log": line + "\n", "stream": "stderr"}) + "\n"
+    ),
     "no-last-newline": lambda text: text.rstrip(),
 }
 MESSAGES = {

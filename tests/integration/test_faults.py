@@ -78,6 +78,30 @@ def test_a_cancelled_thread_stops_where_it_would(client):
     assert result.codes == ["bad-param"] * 2
 
 
+def test_a_launch_that_is_cancelled_gives_up_its_turn(compiler, runtime13):
+    stand_in = compiler.library("faults_cancel.c", "-DSTAND_IN", *runtime13.includes)
+    command = [compiler.build("faults_cancel.c", *runtime13.flags)]
+    assert same_with_shim(command, env={"CUDNNGUARD_SYNC": 1, "LD_PRELOAD": stand_in}).status == 0
+
+
+@pytest.mark.parametrize("how", ["exit", "_exit", "_Exit"])
+def test_an_ending_in_a_signal_handler_needs_no_malloc(client, how, tmp_path):
+    command = [*ON_GPU, "--", client("runtime"), how]
+    result = same_with_shim(command, env={"CUDNNGUARD_REPORT_DIR": tmp_path})
+    assert (result.status, result.codes) == (1, ["no-cuda-failure"])
+
+
+def test_signals_that_the_program_survives_are_no_ending(client):
+    result = same_with_shim([*ON_GPU, "--", client("runtime"), "repairing"])
+    assert (result.out, result.codes) == ("cudaSuccess\n", ["bad-param", "out-of-memory"])
+
+
+def test_the_watchdog_does_not_make_a_child_wait_for_a_lost_lock(client):
+    command = [*ON_GPU, "--", client("runtime"), "forking-in-a-walk"]
+    result = same_with_shim(command, env={"CUDNNGUARD_HANG_TIMEOUT": 100})
+    assert (result.status, result.codes) == (0, ["fork-after-init"])
+
+
 SMALL_STACK = {
     "healthy": [],
     "refused": ["bad-param"],
@@ -150,6 +174,21 @@ def test_each_allocation_of_the_shim_may_fail(client, no_driver, scenario, how, 
     assert len(endings) > 3
     # With less to go on it may say less, but nothing else. The last turn refused nothing.
     assert set(result.codes) <= {result.codes[-1], "unexplained"}
+
+
+@pytest.mark.parametrize(("spare_mib", "said"), [(0, "no memory to explain"), (30, "bad-param")])
+def test_a_process_that_is_short_of_address_space(cudnn9, tmp_path, spare_mib, said):
+    code = f"""
+        import resource
+        tensor = lib.tensor(1, 2, 3, 4)
+        lib.SetTensor4dDescriptor(tensor, 0, 0, 1, 1, 1, 1)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + ({spare_mib} << 20), -1))
+        sys.exit(lib.SetTensor4dDescriptor(tensor, 0, 0, 0, 1, 1, 1) != 0)
+    """
+    result = python(code, cudnn9, env={"CUDNNGUARD_REPORT_DIR": tmp_path}, text=True)
+    assert (result.status, said in result.err) == (1, True), result.err
+    assert len(list(tmp_path.iterdir())) == (spare_mib > 0)
 
 
 @pytest.mark.parametrize("how", ["once", "onwards"])

@@ -147,11 +147,43 @@ def test_a_wait_that_ends_is_taken_back(client, tmp_path):
     assert [it["standing"] for it in merge["groups"]] == ["survived", "remark"]
 
 
-@pytest.mark.parametrize("wait", ["event", "stream", "device"])
-def test_a_polled_event_that_ends_is_taken_back(client, wait):
-    never = "--fail cudaEventQuery=cudaErrorNotReady"
-    result = client(f"prepare record poll-till-told {wait}", options=never)
-    assert [it["severity"] for it in result.entries("finding")] == ["error", "note"]
+NEVER_READY = "--fail cudaEventQuery=cudaErrorNotReady --fail cudaStreamQuery=cudaErrorNotReady"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        *(f"poll-till-told {it}" for it in ("event", "stream", "device", "copy", "later-event")),
+        "ask-till-told later-event",
+    ],
+)
+def test_a_polled_wait_that_ends_is_taken_back(client, steps):
+    first = "to-default" if "copy" in steps else ""
+    result = client(f"{first} prepare record {steps} fail", options=NEVER_READY)
+    told = [(it["code"], it["severity"]) for it in result.entries("finding")]
+    assert told == [("hang", "error"), ("hang", "note"), ("no-cuda-failure", "note")]
+
+
+def test_a_poll_that_was_given_up_hides_no_later_hang(client):
+    steps = "prepare record poll-till-told idle elsewhere idle idle spin &stream" + " idle" * 8
+    result = client(steps, options=NEVER_READY + " --hang 3")
+    told = [it["call"]["function"] for it in result.entries("finding")]
+    assert told == ["cudaEventQuery", "cudaStreamSynchronize"]
+
+
+def test_of_many_streams_the_oldest_work_comes_first(client):
+    finding = client(f"{STUCK} many-streams &leave device").finding("hang")
+    assert kernels_in(finding)[:2] == ["spin", "elsewhere"]
+    assert "and 19 more streams" in finding["evidence"]
+
+
+def test_the_host_that_differs_is_named_in_a_hang(client, tmp_path):
+    for rank, machine in enumerate(["", "", "--gpu sm_89 --driver 13.0"]):
+        env = {"CUDNNGUARD_REPORT_DIR": tmp_path / f"host{rank}", "RANK": rank, "WORLD_SIZE": 3}
+        client(f"{STUCK} &leave stream", options=f"--hang 2 {machine}", env=env)
+    text = run([COMMAND, "report", tmp_path]).out
+    assert "the driver differs: for CUDA 13.0 in rank 2 " in text
+    assert ", sm_89 in rank 2 " in text
 
 
 def test_long_waits_at_one_place_are_counted(client):

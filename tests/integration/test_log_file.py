@@ -58,6 +58,7 @@ def up_to(last):
     [
         ("return", 0),
         ("_exit", 0),
+        ("_Exit", 0),
         ("quick_exit", 0),
         ("pthread_exit", 0),
         ("daemon", 0),

@@ -40,6 +40,7 @@ def hang(function, **facts):
 
 
 SYNC, COPY = hang("cudaStreamSynchronize"), hang("cudaMemcpy")
+BEHIND = hang("cudaStreamSynchronize", streams=[{"kernels": [{"name": "spin", "launches": 1}]}])
 CAME_FREE = hang("cudaStreamSynchronize", over=True)
 CUT_OFF = exception(source="dist.all_reduce(loss)", line=9)
 
@@ -124,6 +125,9 @@ def test_json_gives_each_finding_and_then_the_merge(folder):
         ([exception(line=1)], [exception(line=2)], [("1", "ended"), ("2", "ended")]),
         ([CUT_OFF], [exception()], [("2", "ended"), ("1", "cut-off")]),
         ([exception("DistBackendError")], [exception()], [("2", "ended"), ("1", "cut-off")]),
+        ([changed(BAD_PARAM, ending=None)], [FAULT], [("2", "failed"), ("1", "failed")]),
+        ([changed(FAULT, ending=None)], [BAD_PARAM], [("1", "failed"), ("2", "failed")]),
+        ([COPY], [BEHIND], [("2", "hung"), ("1", "hung")]),
         ([SYNC], [FAULT], [("2", "failed"), ("1", "hung")]),
         ([exception()], [SYNC], [("1", "ended"), ("2", "hung")]),
         ([SYNC], [exception()], [("1", "hung"), ("2", "ended")]),
@@ -146,6 +150,24 @@ def test_of_several_hangs_the_odd_one_comes_first(folder):
     assert "no report from rank 3:" in folder.text()
 
 
+def test_a_rank_behind_its_own_kernel_is_told_from_those_that_wait_for_it(folder):
+    folder.add([0, 1, 2], SYNC)
+    folder.add([3], BEHIND, at=130)
+    assert folder.groups() == [("3", "hung"), ("0-2", "hung")]
+    assert "rank 3 on node0: hung, with a watched kernel unfinished\n" in folder.text()
+
+
+def test_a_lone_report_still_says_which_ranks_left_none(folder):
+    folder.add([3], FAULT)
+    assert "no report from ranks 0-2,4-7:" in folder.text()
+    assert report(folder.path, folder.path, folder.path / "1.json").out == folder.text()
+
+
+def test_a_lone_launcher_says_that_no_rank_reported(folder):
+    folder.add([None], exception("ChildFailedError"))
+    assert "no rank left a report" in folder.text()
+
+
 def test_a_rank_that_came_free_does_not_speak_for_one_that_hangs(folder):
     folder.add([0], SYNC, CAME_FREE)
     folder.add([1], SYNC)
@@ -164,7 +186,7 @@ def test_ranks_that_were_all_cut_off_are_not_called_the_failure(folder):
     folder.add([0, 1, 2, 4, 5, 6, 7], CUT_OFF)
     text = folder.text()
     assert "first failure" not in text
-    assert text.endswith("from rank 3: such a rank may be healthy, or may have been killed\n")
+    assert text.endswith("from rank 3: look there first, since the others may only have waited\n")
 
 
 def test_findings_that_differ_in_a_processs_own_numbers_are_one(job, tmp_path):

@@ -176,6 +176,24 @@ def test_a_folder_is_not_reached_through_another_users_link(job, tmp_path, rest)
     assert len(list((target / rest).glob("*.json"))) == 1
 
 
+@needs_root
+@pytest.mark.parametrize(("target", "path"), [("victim", "link"), (".", "link/victim")])
+def test_a_log_is_not_reached_through_another_users_link(job, tmp_path, target, path):
+    tmp_path.chmod(0o1777)
+    (tmp_path / "link").symlink_to(target)
+    os.lchown(tmp_path / "link", ANOTHER_USER, ANOTHER_USER)
+    result = job(BAD_TENSOR, None, env={"CUDNNGUARD_LOG_FILE": tmp_path / path}, text=True)
+    assert "a link that another user made" in result.err
+    assert "error[bad-param]" in result.err
+    assert not (tmp_path / "victim").exists()
+
+
+def test_the_defaults_may_be_spelled_out(job, tmp_path):
+    env = {"CUDNNGUARD_LOG_FILE": "stderr", "CUDNNGUARD_REPORT_DIR": " None"}
+    assert "error[bad-param]" in job(BAD_TENSOR, None, env=env, text=True, cwd=tmp_path).err
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_program_saves_a_report_itself(job, tmp_path):
     code = f"""
         save = ctypes.CDLL(None).cudnnguard_save_report

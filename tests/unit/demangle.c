@@ -8,6 +8,8 @@ TEST(with_no_libstdcxx_the_qualified_name_is_recovered)
         {"_ZL5scalePfi", "scale"},
         {"_ZN5model6secondIfEEvPT_", "model::second<...>"},
         {"_ZN2at6native4fillEPf", "at::native::fill"},
+        {"_ZZN2at6native4itemEvENKUlvE_clEv.isra.0", "at::native::item"},
+        {"_ZNK2at6Tensor4itemEv", "at::Tensor::item"},
         {"plain_c", "plain_c"},
         {"_ZN99short", "_ZN99short"},
         {"_ZNSt6vectorIiE5clearEv", "_ZNSt6vectorIiE5clearEv"},

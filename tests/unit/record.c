@@ -2,6 +2,7 @@
 #include "record/peek.h"
 #include "record/track.h"
 #include "report/values.h"
+#include "support/room.h"
 #include "unit.h"
 
 #include <fnmatch.h>
@@ -141,7 +142,7 @@ TEST(an_attribute_replaces_only_itself)
 
 TEST(a_peek_past_the_stack_fails)
 {
-    cg_peek_learn_stack();
+    cg_learn_stack();
     int here = 7, copy = 0;
     assert_true(cg_peek(&copy, (uintptr_t)&here, sizeof here));
     assert_int_equal(copy, here);

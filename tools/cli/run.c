@@ -36,12 +36,20 @@ static int take_flag(char ***arguments)
     return 0;
 }
 
+static struct cg_settings setting_of(const char *flag)
+{
+    const struct cg_variable *variable = variable_of(flag, strlen(flag));
+    struct cg_settings settings = {0};
+    cg_settings_set(&settings, variable, cg_getenv_or(variable->name, ""));
+    return settings;
+}
+
 /* Children that change folder would otherwise each start a log of their own. */
 static void anchor_log_file(void)
 {
-    const char *pattern = getenv("CUDNNGUARD_LOG_FILE");
+    struct cg_settings settings = setting_of("--log-file");
+    const char *pattern = settings.log_file;
     char folder[CG_PATH], storage[CG_PATH];
-    pattern = pattern ? pattern + strspn(pattern, " \t") : "";
     if (!*pattern || *pattern == '/' || !getcwd(folder, sizeof folder))
         return;
     struct cg_buffer path = CG_FIXED(storage);
@@ -54,11 +62,9 @@ static void anchor_log_file(void)
 
 static void anchor_report_dir(void)
 {
-    const struct cg_variable *variable = variable_of("--report-dir", strlen("--report-dir"));
-    struct cg_settings settings = {0};
-    if (cg_settings_set(&settings, variable, cg_getenv_or(variable->name, "")) &&
-        *settings.report_dir)
-        setenv(variable->name, settings.report_dir, 1);
+    struct cg_settings settings = setting_of("--report-dir");
+    if (*settings.report_dir)
+        setenv("CUDNNGUARD_REPORT_DIR", settings.report_dir, 1);
 }
 
 /* Puts `entry` after the first `skip` bytes of a colon-separated variable. */

@@ -26,7 +26,6 @@ static void find_functions(void)
         {"cuMemAlloc_v2", &cg_cu.allocate},
         {"cuPointerGetAttribute", &cg_cu.pointer_attribute},
         {"cuMemcpyAsync", &cg_cu.copy},
-        {"cuMemsetD8Async", &cg_cu.fill},
         {"cuEventCreate", &cg_cu.create_event},
         {"cuEventRecord", &cg_cu.record_event},
         {"cuEventQuery", &cg_cu.query_event},

@@ -12,7 +12,7 @@
     } while (0)
 
 /* CUresult values. */
-enum { CG_CU_INVALID_VALUE = 1, CG_CU_OUT_OF_MEMORY = 2 };
+enum { CG_CU_OUT_OF_MEMORY = 2 };
 
 /* Each returns a CUresult. Handles and device addresses are pointers. */
 struct cg_cu {
@@ -27,7 +27,6 @@ struct cg_cu {
     int (*allocate)(void **address, size_t bytes);
     int (*pointer_attribute)(void *value, int attribute, const void *address);
     int (*copy)(void *to, const void *from, size_t bytes, void *stream);
-    int (*fill)(void *to, unsigned char value, size_t bytes, void *stream);
     int (*create_event)(void **event, unsigned flags);
     int (*record_event)(void *event, void *stream);
     int (*query_event)(void *event);

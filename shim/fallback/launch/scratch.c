@@ -109,10 +109,3 @@ const char *cg_op_copy(void *stream, void *to, const void *from, size_t bytes)
     CG_TRY(cg_cu_context(&context));
     return bytes && cg_cu.copy(to, from, bytes, stream) ? "the driver refused a copy" : NULL;
 }
-
-const char *cg_op_zero(void *stream, void *to, size_t bytes)
-{
-    void *context;
-    CG_TRY(cg_cu_context(&context));
-    return bytes && cg_cu.fill(to, 0, bytes, stream) ? "the driver refused a fill" : NULL;
-}

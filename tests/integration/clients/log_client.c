@@ -104,6 +104,8 @@ static void end(void)
         *(volatile int *)8 = 0; // NOLINT: the scenario.
     if (is("_exit"))
         _exit(0);
+    if (is("_Exit"))
+        _Exit(0);
     if (is("quick_exit"))
         quick_exit(0);
     if (is("pthread_exit"))

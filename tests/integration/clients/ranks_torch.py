@@ -25,7 +25,9 @@ if dist.get_rank() == 0 and how == "hang":
         time.sleep(0.05)
     raise TimeoutError("no word from rank 1")
 if dist.get_rank() == 0:
-    dist.recv(torch.ones(1), src=1)
+    # As in DDP's backward pass, the line that raises names no collective.
+    work = dist.irecv(torch.ones(1), src=1)
+    work.wait()
 elif dist.get_rank() > 1:
     signal.pause()
 elif how == "bug":

@@ -3,13 +3,13 @@
 #include "cli.h"
 #include "diagnose/advice.h"
 #include "diagnose/coverage.h"
+#include "facts/driver.h"
 #include "facts/gpu_code.h"
 #include "facts/package.h"
 #include "facts/parts.h"
 #include "facts/search.h"
 #include "support/version.h"
 
-#define DRIVER_INSUFFICIENT 35
 #define SAMPLE_SECONDS 0.02
 #define READING_SECONDS 20
 
@@ -62,7 +62,7 @@ static void check_driver(struct cg_cases *cases, const struct cg_facts *facts)
     int status = facts->driver.start_status;
     /* What a runtime gives for a driver that is absent or too old. The rules tell which, if either.
      */
-    it->facts.failure.status = status ? status : DRIVER_INSUFFICIENT;
+    it->facts.failure.status = status ? status : CG_NO_DRIVER_STATUS;
     /* A driver that does not start is a fault whatever would use it. */
     it->facts.check.aside &= facts->device.count > 0;
     cg_judge(it);

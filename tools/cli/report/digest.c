@@ -60,7 +60,7 @@ static uint64_t key_of(const struct cg_report *report, const struct cg_case *it)
     if (finding->code != CG_HANG && finding->code != CG_NO_CUDA_FAILURE)
         return key;
     const struct cg_function *function = it->facts.failure.function;
-    key = mix_wording(key, function ? function->name : "");
+    key = mix_wording(key + !cg_suspect_stream(&it->facts.hang), function ? function->name : "");
     return cg_mix(mix_wording(key, cg_base_name(report->line.file)), (uint64_t)report->line.number);
 }
 
@@ -76,7 +76,7 @@ static bool has_ending(const struct cg_case *it)
     return it->facts.ending.exit_status || it->facts.ending.signal;
 }
 
-/* gloo raises a plain RuntimeError when a peer goes away, so the line of source has to tell. */
+/* Other backends raise a plain RuntimeError, so the line of source has to tell. */
 static bool ended_in_exchange(const struct cg_facts *facts)
 {
     static const char *const exchanges[] = {"all_reduce(",        "all_gather",  "all_to_all",
@@ -88,7 +88,8 @@ static bool ended_in_exchange(const struct cg_facts *facts)
         if (strstr(facts->ending.line.source, exchanges[i]) &&
             cg_equal(facts->ending.exception_type, "RuntimeError"))
             return true;
-    return cg_name_fits("*DistBackendError *DistNetworkError *DistStoreError",
+    return facts->ending.lost_peer ||
+           cg_name_fits("*DistBackendError *DistNetworkError *DistStoreError",
                         facts->ending.exception_type) ||
            cg_starts(facts->failure.reported, "NCCL");
 }
@@ -127,7 +128,8 @@ static enum cg_standing standing_of(const struct cg_loaded *report, size_t index
         return went_on(report, index) ? CG_SURVIVED : CG_FAILED;
     if (!has_ending(it))
         return CG_REMARK;
-    if (cg_name_fits("*ChildFailedError *ProcessRaisedException *ProcessExitedException",
+    if (cg_name_fits("*ChildFailedError *ProcessRaisedException *ProcessExitedException "
+                     "*SignalException",
                      it->facts.ending.exception_type))
         return CG_LAUNCHER;
     if (ended_in_exchange(&it->facts))
@@ -135,7 +137,7 @@ static enum cg_standing standing_of(const struct cg_loaded *report, size_t index
     return cg_is_own_fault(&it->facts.ending) || *it->facts.failure.reported ? CG_FAILED : CG_ENDED;
 }
 
-static char *place_of(const struct cg_report *report)
+static char *place_of(const struct cg_report *report, const struct cg_stream_work *behind)
 {
     char place[2 * CG_PATH];
     const struct cg_python_line *line = &report->line;
@@ -143,7 +145,8 @@ static char *place_of(const struct cg_report *report)
         CG_FORMAT(place, "%s:%d%s%s", cg_base_name(line->file), line->number,
                   *line->source ? ": " : "", line->source);
     else
-        cg_copy_part(place, sizeof place, report->call, strcspn(report->call, " "));
+        CG_FORMAT(place, "%.*s%s%s", (int)strcspn(report->call, " "), report->call,
+                  behind ? ", behind " : "", behind ? behind->kernels->name : "");
     return cg_keep(place);
 }
 
@@ -170,14 +173,16 @@ static void note_traits(struct cg_digest *digest, const struct cg_case *it)
 static bool add_sighting(struct cg_digest *digest, const struct cg_report *report,
                          const struct cg_case *it, enum cg_standing standing)
 {
-    struct cg_sighting sighting = {.from = digest,
-                                   .key = key_in(standing, report, it),
-                                   .standing = standing,
-                                   .fatal = has_ending(it),
-                                   .time = (double)report->stamp.time.tv_sec +
-                                           (double)report->stamp.time.tv_nsec * 1e-9,
-                                   .code = report->finding.code,
-                                   .severity = report->finding.severity};
+    struct cg_sighting sighting = {
+        .from = digest,
+        .key = key_in(standing, report, it),
+        .standing = standing,
+        .fatal = has_ending(it),
+        .weighty = standing == CG_HUNG ? cg_suspect_stream(&it->facts.hang) != NULL
+                                       : has_ending(it) || report->finding.of_machine,
+        .time = (double)report->stamp.time.tv_sec + (double)report->stamp.time.tv_nsec * 1e-9,
+        .code = report->finding.code,
+        .severity = report->finding.severity};
     digest->last = sighting.time > digest->last ? sighting.time : digest->last;
     struct cg_sighting *slot = digest->sightings;
     while (slot < digest->sightings + digest->count && slot->key != sighting.key)
@@ -190,7 +195,7 @@ static bool add_sighting(struct cg_digest *digest, const struct cg_report *repor
     free(slot->place);
     *slot = sighting;
     slot->summary = cg_keep(report->finding.summary);
-    slot->place = place_of(report);
+    slot->place = place_of(report, cg_suspect_stream(&it->facts.hang));
     return true;
 }
 

@@ -23,6 +23,8 @@ struct cg_sighting {
     uint64_t key; /* Equal for findings that differ only in a process's own numbers and paths. */
     enum cg_standing standing;
     bool fatal; /* The process ended over it. */
+    /* That, or it outlasts the call. For a hang: a kernel of the process's own is unfinished. */
+    bool weighty;
     double time;
     enum cg_code code;
     enum cg_severity severity;

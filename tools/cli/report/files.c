@@ -1,12 +1,14 @@
 #include "files.h"
 
 #include "heap.h"
+#include "merge.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <pthread.h>
 #include <sched.h>
+#include <search.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 
@@ -22,36 +24,69 @@ static void add(struct cg_sources *sources, struct cg_source source)
     sources->list[sources->count++] = source;
 }
 
-static int is_report_name(const struct dirent *entry)
+static int is_visible(const struct dirent *entry)
 {
-    return fnmatch("*.json", entry->d_name, FNM_PERIOD) == 0;
+    return *entry->d_name != '.';
 }
 
-static void add_folder(struct cg_sources *sources, const char *folder)
+/* Hosts' folders are often copied side by side, so those directly inside are read too. */
+static void add_folder(struct cg_sources *sources, const char *folder, bool outermost)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_report_name, versionsort);
-    if (count <= 0) {
-        char *problem = cg_keep(count ? strerror(errno) : "it holds no report (*.json)");
-        add(sources, (struct cg_source){.path = cg_keep(folder), .problem = problem});
-    }
+    size_t before = sources->count;
+    int count = scandir(folder, &entries, is_visible, versionsort), error = errno;
     for (int i = 0; i < count; i++) {
         size_t size = strlen(folder) + strlen(entries[i]->d_name) + sizeof "/";
         char *path = CG_NEW(char, size);
         cg_format(path, size, "%s/%s", folder, entries[i]->d_name);
-        add(sources, (struct cg_source){.path = path, .listed = true});
+        if (fnmatch(outermost ? "*.json" : "cudnnguard-*.json", entries[i]->d_name, 0) == 0)
+            add(sources, (struct cg_source){.path = cg_keep(path), .listed = true});
+        else if (outermost)
+            add_folder(sources, path, false);
+        free(path);
         free(entries[i]);
     }
     free(entries);
+    if (outermost && sources->count == before) {
+        char *problem = cg_keep(count < 0 ? strerror(error) : "it holds no report (*.json)");
+        add(sources, (struct cg_source){.path = cg_keep(folder), .problem = problem});
+    }
 }
 
 void cg_add_sources(struct cg_sources *sources, const char *path)
 {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        add_folder(sources, path);
+        add_folder(sources, path, true);
     else
         add(sources, (struct cg_source){.path = cg_keep(path)});
+}
+
+static int by_file(const void *a, const void *b)
+{
+    const struct stat *x = a, *y = b;
+    return x->st_dev != y->st_dev ? CG_ORDER(x->st_dev, y->st_dev) : CG_ORDER(x->st_ino, y->st_ino);
+}
+
+void cg_drop_repeats(struct cg_sources *sources)
+{
+    void *seen = NULL;
+    size_t kept = 0;
+    for (struct cg_source *it = sources->list; it < sources->list + sources->count; it++) {
+        struct stat *status = CG_NEW(struct stat, 1);
+        bool found = stat(it->path, status) == 0;
+        bool fresh = found && *(struct stat **)cg_need(tsearch(status, &seen, by_file)) == status;
+        if (!fresh)
+            free(status);
+        if (fresh || !found) {
+            sources->list[kept++] = *it;
+        } else {
+            free(it->path);
+            free(it->problem);
+        }
+    }
+    sources->count = kept;
+    tdestroy(seen, free);
 }
 
 void cg_free_sources(struct cg_sources *sources)

@@ -17,6 +17,8 @@ struct cg_sources {
 
 /* Adds a file, or each report of a folder. */
 void cg_add_sources(struct cg_sources *sources, const char *path);
+/* Keeps the first of the names that lead to one file. */
+void cg_drop_repeats(struct cg_sources *sources);
 void cg_free_sources(struct cg_sources *sources);
 
 /* Calls `visit` for each whole report, and gives the others a `problem`. The calls come from

@@ -24,7 +24,10 @@ static int by_blame(const void *a, const void *b)
 {
     const struct cg_group *x = a, *y = b;
     int order = CG_ORDER(tier_of(x), tier_of(y));
+    /* A process that was killed after an error may have got over it. */
+    order = order || x->standing != CG_FAILED ? order : CG_ORDER(y->weighty, x->weighty);
     order = order ? order : CG_ORDER(x->position, y->position);
+    order = order ? order : CG_ORDER(y->weighty, x->weighty);
     order = order ? order : CG_ORDER(x->members.count, y->members.count);
     order = order ? order : CG_ORDER(x->first->from->origin.rank, y->first->from->origin.rank);
     return order ? order : CG_ORDER(x->first->key, y->first->key);
@@ -40,6 +43,7 @@ static void weigh(struct cg_group *group, const struct cg_sighting **sightings)
         const struct cg_sighting *it = sightings[i];
         survived |= it->standing == CG_SURVIVED;
         fatal |= it->fatal;
+        group->weighty |= it->weighty;
         group->varies |= !cg_equal(it->summary, (*sightings)->summary) ||
                          !cg_equal(it->place, (*sightings)->place);
         if (it->standing < group->first->standing)
@@ -49,8 +53,8 @@ static void weigh(struct cg_group *group, const struct cg_sighting **sightings)
     group->position = group->first->time;
 }
 
-/* Which watchdog fires first is chance. The few that are stuck in another call than the rest are
- * the ones to look at, so all hangs get one time, and their size decides. */
+/* Which watchdog fires first is chance. Those with a kernel of their own unfinished, and then the
+ * few in another call than the rest, are the ones to look at. So all hangs get one time. */
 static void level_hangs(struct cg_groups *groups)
 {
     double earliest = INFINITY;

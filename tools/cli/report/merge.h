@@ -47,6 +47,7 @@ struct cg_group {
     struct cg_members members;
     const struct cg_sighting *first;
     enum cg_standing standing;
+    bool weighty;    /* As any of its sightings. */
     bool varies;     /* Not all have the first one's numbers, paths and place. */
     double position; /* The time that it is ordered by. */
 };

@@ -91,6 +91,13 @@ static int show_runs(const struct request *request, struct cg_members whole, siz
     return status;
 }
 
+/* Then it matters which ranks left no report. */
+static bool is_of_job(const struct cg_digest *digest)
+{
+    return digest->origin.world_size > 1 ||
+           (digest->count && digest->sightings->standing == CG_LAUNCHER);
+}
+
 static int show_merge(const struct request *request, size_t unread)
 {
     struct cg_members whole = {CG_NEW(const struct cg_digest *, request->sources.count), 0};
@@ -103,7 +110,8 @@ static int show_merge(const struct request *request, size_t unread)
         }
     }
     /* Among damaged ones, a single report still prints in full, if it can be read twice. */
-    if (whole.count == 1 && !request->run && !request->format.json && lone.sources.list->regular)
+    if (whole.count == 1 && !request->run && !request->format.json && lone.sources.list->regular &&
+        !(lone.sources.list->listed && is_of_job(whole.list[0])))
         cg_read_sources(&lone.sources, true, visit, &lone);
     else if (whole.count > request->format.json)
         status = show_runs(request, whole, unread);
@@ -114,7 +122,7 @@ static int show_merge(const struct request *request, size_t unread)
 static int show(struct request *request)
 {
     size_t count = request->sources.count;
-    if ((count > 1 && !request->all) || request->run)
+    if (((count > 1 || request->sources.list->listed) && !request->all) || request->run)
         request->digests = CG_NEW(struct cg_digest *, count);
     cg_read_sources(&request->sources, prints_each(request), visit, request);
     fflush(stdout);
@@ -162,6 +170,7 @@ static int serve(struct request *request, char **arguments)
     if (!request->sources.count)
         return cg_fail(EXIT_USAGE,
                        "no report given: expected a file, or the folder of CUDNNGUARD_REPORT_DIR");
+    cg_drop_repeats(&request->sources);
     return show(request);
 }
 

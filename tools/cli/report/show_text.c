@@ -13,7 +13,7 @@
 #define LINES_AROUND_GROUPS 3 /* Two blank ones, and the count of those left out. */
 
 /* What is said of a group that leads, and of one that came after the leader. */
-static const struct {
+static const struct wording {
     const char *leading, *following;
 } wording[] = {
     [CG_FAILED] = {"first failure", NULL},
@@ -23,8 +23,18 @@ static const struct {
                     "ended in an exchange with other ranks, so likely only followed"},
     [CG_SURVIVED] = {"the program went on after this", "the program went on after this"},
     [CG_REMARK] = {"no failure, but a note", NULL},
-    [CG_LAUNCHER] = {"the launcher, after one of its ranks failed", "the launcher"},
+    [CG_LAUNCHER] = {"the launcher", "the launcher"},
 };
+
+static struct wording wording_of(const struct cg_group *group)
+{
+    static const char behind[] = "hung, with a watched kernel unfinished";
+    if (group->standing == CG_HUNG && group->weighty)
+        return (struct wording){behind, behind};
+    if (group->standing == CG_FAILED && !group->weighty)
+        return (struct wording){wording[CG_FAILED].leading, "not known to have ended over this"};
+    return wording[group->standing];
+}
 
 static const char *const trait_names[] = {[CG_TRAIT_DRIVER] = "the driver",
                                           [CG_TRAIT_CUDA] = "the driver",
@@ -151,7 +161,7 @@ static void add_leader(struct cg_buffer *out, const struct cg_group *group, bool
     const struct cg_sighting *first = group->first;
     cg_add(out, "\n");
     add_members(out, group->members);
-    cg_addf(out, ": %s", wording[group->standing].leading);
+    cg_addf(out, ": %s", wording_of(group).leading);
     if (group->members.count > 1)
         cg_addf(out, "; the earliest is shown%s", group->varies ? ", and details vary" : "");
     cg_add(out, "\n");
@@ -190,21 +200,29 @@ static void add_follower(struct cg_buffer *out, const struct cg_group *group,
     cg_add(out, group == leader + 1 ? "\n" : "");
     add_members(out, group->members);
     add_delay(out, delay);
-    if (wording[group->standing].following && (!claims_order || (ranked && delay > 0)))
-        cg_addf(out, "; %s", wording[group->standing].following);
+    if (wording_of(group).following && (!claims_order || (ranked && delay > 0)))
+        cg_addf(out, "; %s", wording_of(group).following);
     cg_add(out, group->varies ? "; details vary\n" : "\n");
     cg_add(out, "  ");
     add_headline(out, group->first, colour);
     add_row(out, "at", group->first->place);
 }
 
-static void add_absent(struct cg_buffer *out, const struct cg_run *run, size_t unread)
+static void add_absent(struct cg_buffer *out, const struct cg_run *run,
+                       const struct cg_group *leader, size_t unread)
 {
+    if (leader && leader->standing == CG_LAUNCHER)
+        cg_add(out,
+               "no rank left a report, as when one is killed for lack of memory: the launcher's "
+               "own output names the rank and the signal\n");
     if (!cg_add_absent_ranks(NULL, run->members, 0).count)
         return;
     cg_addf(out, "no %sreport from ", unread ? "readable " : "");
     add_rank_words(out, run->members, cg_add_absent_ranks);
-    cg_add(out, ": such a rank may be healthy, or may have been killed\n");
+    bool only_waiters = leader && (leader->standing == CG_CUT_OFF ||
+                                   (leader->standing == CG_HUNG && !leader->weighty));
+    cg_add(out, only_waiters ? ": look there first, since the others may only have waited\n"
+                             : ": such a rank may be healthy, or may have been killed\n");
 }
 
 /* Returns whether there is one. */
@@ -251,10 +269,9 @@ static void add_other_runs(struct cg_buffer *out, const struct cg_runs *runs, si
 }
 
 static void add_footer(struct cg_buffer *out, const struct cg_runs *runs, size_t chosen,
-                       size_t unread, bool colour)
+                       bool colour)
 {
     const struct cg_run *run = &runs->list[chosen];
-    add_absent(out, run, unread);
     /* A driver's release says more than the CUDA that it supports, but not every report has it. */
     if (!add_difference(out, run, CG_TRAIT_DRIVER))
         add_difference(out, run, CG_TRAIT_CUDA);
@@ -269,7 +286,8 @@ void cg_show_text(const struct cg_runs *runs, size_t chosen, size_t unread, bool
     struct cg_buffer body = CG_FIXED(body_storage), footer = CG_FIXED(footer_storage);
     const struct cg_run *run = &runs->list[chosen];
     struct cg_groups groups = cg_find_groups(run);
-    add_footer(&footer, runs, chosen, unread, colour);
+    add_absent(&footer, run, groups.count ? groups.list : NULL, unread);
+    add_footer(&footer, runs, chosen, colour);
     if (runs->count > 1)
         cg_addf(&body, "run %zu of %zu%s: ", chosen + 1, runs->count,
                 chosen ? "" : ", the newest job");

@@ -1,0 +1,54 @@
+#include "support/thread.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+static atomic_int own_threads;
+static CG_THREAD_LOCAL bool is_own;
+
+static void forget_threads(void)
+{
+    own_threads = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_threads);
+}
+
+static void *carry_out(void *context)
+{
+    const struct cg_job *job = context;
+    is_own = true;
+    prctl(PR_SET_NAME, job->name);
+    job->run();
+    own_threads--;
+    return NULL;
+}
+
+bool cg_start_thread(const struct cg_job *job)
+{
+    /* The thread inherits the mask. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    bool started = pthread_create(&thread, NULL, carry_out, (void *)job) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started) {
+        own_threads++;
+        pthread_detach(thread);
+    }
+    return started;
+}
+
+bool cg_is_only_thread(void)
+{
+    struct stat tasks;
+    /* The folder has two links of its own. */
+    return !is_own && stat("/proc/self/task", &tasks) == 0 &&
+           (int)tasks.st_nlink - 2 - own_threads == 1;
+}
