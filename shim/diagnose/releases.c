@@ -5,7 +5,8 @@
 #define V(major, minor) CG_VERSION(major, minor, 0)
 
 /* What each framework's ordinary wheel for Linux is built with, oldest first. Sources: PyTorch's
- * RELEASE.md and build scripts; the installation guides of the others. */
+ * RELEASE.md and build scripts; ONNX Runtime's page on its CUDA execution provider; the changelogs
+ * of JAX and CTranslate2; TensorFlow's tested build configurations; Paddle's installation guide. */
 static const struct release {
     const char *framework;
     int first, last; /* The versions that the row covers. */

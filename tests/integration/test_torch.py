@@ -76,6 +76,8 @@ def test_data_loader_workers(interpreter, start):
         data = torch.utils.data.DataLoader(range(64), 8, **workers)
         print([int(batch.sum()) for batch in data])
     """
-    result = python(code, interpreter=[interpreter])
-    assert result.seen() == python(code, interpreter=[interpreter], shim=False).seen()
+    # With or without the shim, a race at exit now and then leaves a semaphore to be warned of.
+    options = {"interpreter": [interpreter], "env": {"PYTHONWARNINGS": "ignore:resource_tracker"}}
+    result = python(code, **options)
+    assert result.seen() == python(code, shim=False, **options).seen()
     assert (result.status, result.codes) == (0, [])
