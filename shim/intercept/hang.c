@@ -136,7 +136,8 @@ static struct cg_case *open_case(const struct sighting *wait, bool over)
 
 static bool is_telling(const struct cg_frame_name *frame)
 {
-    return *frame->function && !cg_name_fits("python* libpython* libffi* _ctypes*", frame->file);
+    return *frame->function &&
+           !cg_name_fits("python* libpython* libffi* _ctypes* libc.so*", frame->file);
 }
 
 static struct cg_case *investigate(const struct sighting *wait)
