@@ -46,7 +46,7 @@ static struct {
 } py;
 
 static struct cg_ending seen;
-static atomic_bool finished;
+static atomic_bool finished, in_python;
 static void (*tell)(const struct cg_ending *ending);
 
 static bool find_python(void)
@@ -178,7 +178,9 @@ void cg_python_watch(void (*on_exception)(const struct cg_ending *ending))
     if (atomic_exchange(&taken, true))
         return;
     tell = on_exception;
-    if (!find_python() || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
+    bool whole = find_python();
+    in_python = py.Py_IsInitialized != NULL;
+    if (!whole || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
         taken = false;
 }
 
@@ -224,7 +226,7 @@ void cg_python_await(char **arguments, void (*on_uncaught)(void))
 
 void cg_python_ending(struct cg_ending *ending)
 {
-    ending->python = py.Py_IsInitialized != NULL;
+    ending->python = in_python;
     if (!finished)
         return;
     ending->time = seen.time;
