@@ -16,7 +16,7 @@ SKIPS = [
     (
         "the runtime has a thread of its own, which never ends",
         "thread",
-        "test_a_thread_that_outlives [pthread_exit- and_no_thread_of_ours",
+        "test_a_thread_that_outlives [pthread_exit- and_no_thread_of_ours stays_out_of_the_way",
     ),
     ("the runtime writes a file as it starts", "thread", "test_a_file_size_limit"),
     ("the runtime warns of any swapcontext", PRELOADED, "fiber] known_as_nested_from"),
@@ -39,7 +39,8 @@ SKIPS = [
         "the test has a malloc of its own",
         PRELOADED,
         """test_each_allocation test_a_fallback_without_memory test_calls_that_succeed_allocate
-        keeps_no_memory needs_no_malloc survives_are_no_ending wait_for_a_lost_lock""",
+        keeps_no_memory needs_no_malloc survives_are_no_ending wait_for_a_lost_lock
+        neither_the_loader_nor_malloc""",
     ),
     ("the runtime needs address space of its own", PRELOADED, "short_of_address_space"),
     ("the runtime cannot start without /proc", PRELOADED, "test_no_proc"),
@@ -51,7 +52,7 @@ SKIPS = [
 ]
 
 
-# Parts of names: threads, endings, saved reports, the fallback and each command.
+# Parts of names: threads, hangs, endings, saved reports, the fallback and each command.
 QUICK = """
     test_sanitizers.py
     test_a_cudnn_client[9.19.0 test_signals_end test_threads_fail_at_once
@@ -61,6 +62,7 @@ QUICK = """
     test_a_failed_call_is_computed_announced_once_and_counted[--fail
     test_one_cause_of_three_failures test_builds_are_read_without_importing
     test_a_held_failure_explains_an_ending_that_fits[os.abort
+    test_another_thread_neither_hides test_an_abort_during_a_hang
     test_field_reports.py test_the_modules_of_a_file
 """
 
