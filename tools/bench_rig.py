@@ -75,7 +75,8 @@ class Rig:
         return float(subprocess.check_output(command, env=variables))
 
     def compare(self, *loads: Load, runs: int = 9) -> list[float]:
-        return fastest([partial(self.time, load) for load in loads], runs, extra=runs)
+        # A shared core can be slow for seconds on end, and each load has to see a lull.
+        return fastest([partial(self.time, load) for load in loads], 4 * runs, extra=4 * runs)
 
     def life(self, command: list[str], shim: bool) -> float:
         """Seconds from a program's start to its end."""

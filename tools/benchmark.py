@@ -10,6 +10,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Callable, Iterator
 
 from bench_rig import Load, Rig, fastest
@@ -122,12 +123,12 @@ def import_torch(rig: Rig) -> Iterator[Line]:
     def once(shim: bool) -> float:
         return float(subprocess.check_output([python, "-c", IMPORT], env=rig.environment(shim)))
 
-    # A second bare series shows how much of the difference is chance.
-    bare, ours, again = fastest([partial(once, shim) for shim in (False, True, False)], runs=12)
-    slower = (ours / ((bare + again) / 2) - 1) * 100
-    cost = f"{slower:+.1f}%; two bare series differ by {abs(again / bare - 1):.1%}"
-    times = (f"{it * 1000:,.0f} ms" for it in ((bare + again) / 2, ours))
-    yield Line("`import torch`", next(times), next(times), cost, "1%", slower <= 1)
+    # Runs differ by more than the target, so each turn cancels drift and many give the error.
+    turns = [[once(shim) for shim in (False, True, True, False)] for _ in range(20)]
+    extra = [((b + c) / (a + d) - 1) * 100 for a, b, c, d in turns]
+    cost = f"{mean(extra):+.1f}%, with a standard error of {stdev(extra) / len(extra) ** 0.5:.1f}%"
+    bare, ours = (mean(it[i] + it[3 - i] for it in turns) * 500 for i in (0, 1))
+    yield Line("`import torch`", f"{bare:,.0f} ms", f"{ours:,.0f} ms", cost, "1%", mean(extra) <= 1)
 
 
 def start(rig: Rig) -> Iterator[Line]:
