@@ -178,9 +178,8 @@ void cg_python_watch(void (*on_exception)(const struct cg_ending *ending))
     if (atomic_exchange(&taken, true))
         return;
     tell = on_exception;
-    bool whole = find_python();
-    in_python = py.Py_IsInitialized != NULL;
-    if (!whole || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
+    in_python = cg_is_python();
+    if (!find_python() || !py.Py_IsInitialized() || py.Py_AddPendingCall(register_at_exit, NULL))
         taken = false;
 }
 
