@@ -193,12 +193,14 @@ static void end_by_exit(int status, void *unused)
         cg_with_room_anywhere(tell_of_exit, &it);
     if (it.status && cg_has_lost_failure() && !cg_ledger_last_error())
         cg_log_warn("a CUDA or cuDNN call failed, but there was no memory to explain it");
+    if (cg_has_started() && cg_is_own_process())
+        cg_log_close();
 }
 
 void cg_exit_now(int status)
 {
     if (cg_is_own_process())
-        cg_log_settle();
+        cg_log_close();
     ((void (*)(int))cg_dl_real(CG_EXIT))(status);
     __builtin_unreachable();
 }

@@ -8,16 +8,20 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define PATIENCE_MS 1000
+#define CLOSING_SECONDS 0.2
 
 static struct cg_settings settings;
 static bool stderr_closed;
-static atomic_bool file_failed;
+static atomic_bool file_failed, closed;
+static CG_THREAD_LOCAL bool is_closer;
+static atomic_int writers;
 static _Atomic(cg_log_guard) guard;
 
 int cg_write_quietly(int descriptor, const char *data, size_t length)
@@ -73,7 +77,9 @@ static bool write_to_file(const char *lines, size_t length)
 {
     if (file_failed)
         return false;
-    int error = cg_log_file_append(settings.log_file, lines, length);
+    writers++;
+    int error = closed && !is_closer ? 0 : cg_log_file_append(settings.log_file, lines, length);
+    writers--;
     if (error > 0 && !atomic_exchange(&file_failed, true))
         warn_of_file(error);
     return !error;
@@ -112,6 +118,14 @@ void cg_log_allow_batches(cg_log_guard chosen)
 void cg_log_settle(void)
 {
     cg_batch_end();
+}
+
+void cg_log_close(void)
+{
+    cg_batch_end();
+    closed = is_closer = true;
+    for (double deadline = cg_now() + CLOSING_SECONDS; writers > 0 && cg_now() < deadline;)
+        sched_yield();
 }
 
 bool cg_log_is_stderr(void)
@@ -166,6 +180,8 @@ void cg_log_note_stderr(void)
 
 void cg_log_after_fork(void)
 {
+    closed = is_closer = false;
+    writers = 0;
     cg_batch_after_fork();
     cg_stamp_after_fork();
     cg_log_file_after_fork(settings.log_file);

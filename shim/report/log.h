@@ -27,6 +27,10 @@ void cg_log_allow_batches(cg_log_guard guard);
 /* Writes the lines that wait, and lets no more wait. Safe in a signal handler. */
 void cg_log_settle(void);
 
+/* As the process exits, after which only this thread writes to the file. The kernel would cut the
+ * line of another that it ends in mid-write. */
+void cg_log_close(void);
+
 /* Whatever the settings say. */
 void cg_write_to_stderr(const struct cg_buffer *entry);
 
