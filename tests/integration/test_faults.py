@@ -179,12 +179,15 @@ def test_each_allocation_of_the_shim_may_fail(client, no_driver, scenario, how, 
 @pytest.mark.parametrize(("spare_mib", "said"), [(0, "no memory to explain"), (30, "bad-param")])
 def test_a_process_that_is_short_of_address_space(cudnn9, tmp_path, spare_mib, said):
     code = f"""
-        import resource
-        tensor = lib.tensor(1, 2, 3, 4)
-        lib.SetTensor4dDescriptor(tensor, 0, 0, 1, 1, 1, 1)
-        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (used + ({spare_mib} << 20), -1))
-        sys.exit(lib.SetTensor4dDescriptor(tensor, 0, 0, 0, 1, 1, 1) != 0)
+        import resource, threading
+        def fail():
+            tensor = lib.tensor(1, 2, 3, 4)
+            lib.SetTensor4dDescriptor(tensor, 0, 0, 1, 1, 1, 1)
+            used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (used + ({spare_mib} << 20), -1))
+            ctypes.CDLL(None).exit(lib.SetTensor4dDescriptor(tensor, 0, 0, 0, 1, 1, 1) != 0)
+        # The first thread's stack would have to grow, which takes address space too.
+        threading.Thread(target=fail).start()
     """
     result = python(code, cudnn9, env={"CUDNNGUARD_REPORT_DIR": tmp_path}, text=True)
     assert (result.status, said in result.err) == (1, True), result.err
